@@ -1,0 +1,29 @@
+"""Calibrate Earth-system simulators, and give their forecasts error bars that hold."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, because importing JAX and xarray takes over a second.
+_PUBLIC = {
+    "errors": ["ComputationError", "InputError"],
+    "io.results": ["load"],
+    "problem.forecast": ["Forecast"],
+    "problem.observations": ["Observations", "Observed"],
+    "problem.posterior": ["Posterior"],
+    "problem.prior": ["Prior"],
+    "problem.simulator": ["Simulator"],
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'sounding' has no attribute {name!r}")
+    return getattr(import_module(f"sounding.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Methods that turn a prior and observations into a posterior."""

@@ -1,0 +1,1 @@
+"""Meshes, field priors and sparse algebra for any PDE."""

@@ -1,0 +1,62 @@
+"""Stored results: NetCDF groups that carry a format version and are written atomically."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeAlias
+from uuid import uuid4
+
+import xarray as xr
+
+from sounding import __version__
+from sounding.errors import InputError
+
+FORMAT_VERSION = 1
+
+Groups: TypeAlias = Mapping[str, xr.Dataset]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only once it is whole and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid4().hex}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def save(groups: Groups, path: str | Path, **provenance: str) -> None:
+    """Write named datasets as the groups of one NetCDF file."""
+    tree = xr.DataTree.from_dict(dict(groups))
+    tree.attrs = {
+        "Conventions": "CF-1.11 UGRID-1.0",
+        "sounding_format": FORMAT_VERSION,
+        "source": f"Sounding {__version__}",
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        **provenance,
+    }
+    with atomic(Path(path)) as scratch:
+        tree.to_netcdf(scratch, engine="netcdf4")
+
+
+def load(path: str | Path) -> xr.DataTree:
+    """Read a file that Sounding saved, whole, into memory."""
+    try:
+        with xr.open_datatree(path, engine="netcdf4", decode_timedelta=False) as stored:
+            tree = stored.load()
+    except OSError as error:
+        problem = f"cannot be read ({error.strerror})"
+        raise InputError(problem, "Give a file that Sounding saved", file=path) from error
+    version = tree.attrs.get("sounding_format")
+    if version is None:
+        raise InputError("Sounding did not write this", "Open it with xarray", file=path)
+    if version > FORMAT_VERSION:
+        raise InputError(f"format {version} is from a later release", "Upgrade Sounding", file=path)
+    return tree

@@ -1,0 +1,1 @@
+"""A shallow-shelf ice-sheet model."""

@@ -1,0 +1,1 @@
+"""Methods that push a posterior through a simulator."""

@@ -1,0 +1,1 @@
+"""The five ideas in which every problem is stated."""
