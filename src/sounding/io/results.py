@@ -60,3 +60,9 @@ def load(path: str | Path) -> xr.DataTree:
     if version > FORMAT_VERSION:
         raise InputError(f"format {version} is from a later release", "Upgrade Sounding", file=path)
     return tree
+
+
+def load_groups(path: str | Path) -> dict[str, xr.Dataset]:
+    """The inverse of `save`."""
+    nodes = load(path).subtree_with_keys
+    return {name: node.to_dataset() for name, node in nodes if not node.is_root}

@@ -1,0 +1,1 @@
+"""Small studies on generated data, for `sounding init` and `sounding demo`."""

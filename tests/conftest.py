@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real measurements and reference values."""
+    folder = os.environ.get("SOUNDING_DATA")
+    if not folder:
+        pytest.skip("needs real data: set SOUNDING_DATA")
+    return Path(folder).resolve()
