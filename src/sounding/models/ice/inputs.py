@@ -1,0 +1,214 @@
+"""From published data products to a meshed glacier and the velocities observed on it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pyproj import CRS
+
+from sounding.errors import InputError
+from sounding.fields.mesh import Mesh
+from sounding.fields.mesh_files import read_mesh
+from sounding.fields.meshing import MOST_CELLS, renumber
+from sounding.fields.outlines import trace
+from sounding.io.grids import Box
+from sounding.io.maps import File, open_raster, open_source
+from sounding.io.projections import map_scale, require_same
+from sounding.io.rasters import Raster
+from sounding.io.regions import Region, RegionLike, read_region, rectangle
+from sounding.models.ice.domain import Surroundings, held_part, surveyed, within, without_icebergs
+from sounding.models.ice.geometry import Cover, Geometry, read_geometry
+from sounding.models.ice.glacier import Glacier
+from sounding.models.ice.products import BANDS, ErrorChoice
+from sounding.models.ice.refinement import Refinement
+from sounding.models.ice.velocities import Velocities, read_velocities
+from sounding.problem.observations import Observations
+from sounding.typing import Bools, Floats
+
+FEWEST_CELLS = 50
+_USUAL_CELLS = (2_000, 24_000)  # By default there is one for each observation, within these.
+_LEAST_COVERAGE = 0.5
+
+
+def read_glacier(
+    geometry: File,
+    velocity: File | Sequence[File],
+    *,
+    elements: int | None = None,
+    resolution: float | None = None,
+    region: RegionLike | None = None,
+    mesh: File | Mesh | None = None,
+    mesh_velocity: File | Sequence[File] | None = None,
+    error: ErrorChoice = None,
+    year: int | None = None,
+) -> tuple[Glacier, Observations]:
+    """Mesh the ice in a geometry file, and gather the velocities observed on it.
+
+    The mesh has about `elements` triangles, with edges down to `resolution` metres, and is finest
+    where `mesh_velocity` (by default `velocity`) shows fast deformation; or it is your own `mesh`.
+    `region` is a box (xmin, xmax, ymin, ymax), a list of vertices, or a GeoJSON or mask file.
+    `error` names the error variables or is a constant in m/yr, and `year` picks an epoch.
+    """
+    _check_options(elements, resolution, mesh, region=region, mesh_velocity=mesh_velocity)
+    own = mesh if mesh is None or isinstance(mesh, Mesh) else read_mesh(mesh)
+    with open_raster(geometry) as raster, open_source(velocity, raster.crs, BANDS) as source:
+        require_same(source.crs, raster.crs, raster.box.centre, source.path)
+        shared = source.overlap(raster.box, f"the geometry in {raster.path.name}")
+        limits = _limits(raster, region) if own is None else [_footprint(raster, own)]
+        box = _window(raster, limits) if limits else shared
+        ice = read_geometry(raster, box)
+        velocities = read_velocities(source, ice.cover, error, year)
+    if own is None:
+        guide = velocities if mesh_velocity is None else _guide(mesh_velocity, ice)
+        limits = limits or [
+            Region(rectangle(box), ice.cover.like(surveyed(ice.cover, velocities.grids[0])))
+        ]
+        cells, surroundings = _make_mesh(ice, limits, guide, elements, resolution)
+    else:
+        cells, surroundings = _adopt_mesh(ice, own)
+    bed, thickness = ice.on_mesh(cells)
+    glacier = Glacier(
+        cells,
+        bed,
+        thickness,
+        velocity=velocities.at(cells.points),
+        boundary=surroundings.classify(cells),
+        map_scale=map_scale(ice.crs, cells.centroids),
+        ice_density=ice.ice_density,
+        water_density=ice.water_density,
+        crs=ice.crs.to_string() if ice.crs else "",
+    )
+    return glacier, Observations(velocity=velocities.observed(cells))
+
+
+def read_map(
+    path: File,
+    glacier: Glacier,
+    *,
+    variable: str | None = None,
+    quantity: Literal["rate", "length", "hardness", "mask"],
+    at: Literal["node", "cell"] = "cell",
+    names: Sequence[str] = (),
+) -> Floats:
+    """Sample a gridded map on the glacier's mesh, with gaps filled from the nearest value.
+
+    A rate comes in metres of ice a year, a hardness in Pa yr^(1/3), and a mask as 0 or 1.
+    `names` are tried in turn when no `variable` is given and the file has several.
+    """
+    points = glacier.mesh.points if at == "node" else glacier.mesh.centroids
+    box, what = Box.around(glacier.mesh.points), f"the {quantity}"
+    with open_raster(path) as raster:
+        require_same(raster.crs, CRS(glacier.crs) if glacier.crs else None, box.centre, raster.path)
+        name = (
+            raster.find([variable], what) if variable else raster.only_variable(tuple(names), what)
+        )
+        grid = raster.read(name, raster.overlap(box, "the mesh"))
+        if quantity == "mask":
+            return (grid.nearest(points) > 0).astype(float)
+        factor = raster.factor(name, quantity, glacier.ice_density)
+    known = np.isfinite(grid.nearest(glacier.mesh.centroids))
+    coverage = np.average(known, weights=glacier.mesh.areas)
+    if coverage < _LEAST_COVERAGE:
+        problem, remedy = f"it covers only {coverage:.0%} of the mesh", "Give a map that covers it"
+        raise InputError(problem, remedy, file=path, place=f"variable {name}")
+    return factor * grid.filled().linear(points)
+
+
+def _check_options(
+    elements: int | None, resolution: float | None, mesh: object, **others: object
+) -> None:
+    if elements is not None and not FEWEST_CELLS <= elements <= MOST_CELLS:
+        remedy = f"Give from {FEWEST_CELLS} to {MOST_CELLS:,}"
+        raise InputError(f"it is {elements:,}", remedy, place="elements")
+    if resolution is not None and not 0 < resolution < np.inf:
+        raise InputError(f"it is {resolution}", "Give a size in metres", place="resolution")
+    for name, value in {"elements": elements, "resolution": resolution, **others}.items():
+        if mesh is not None and value is not None:
+            raise InputError("it has no effect on your own `mesh`", "Leave one out", place=name)
+
+
+def _limits(raster: Raster, region: RegionLike | None) -> list[Region]:
+    """The region that was asked for, and the file's own."""
+    limits = [] if region is None else [read_region(region, raster.crs, raster.box)]
+    if "domain" in raster.variables:
+        box = raster.support("domain", _window(raster, limits))
+        domain = raster.read("domain", box)
+        limits.append(Region(rectangle(box), domain.like(domain.values > 0)))
+    return limits
+
+
+def _footprint(raster: Raster, mesh: Mesh) -> Region:
+    box = Box.around(mesh.points)
+    raster.overlap(box, "the mesh")
+    if not raster.box.grown(abs(raster.x[1] - raster.x[0])).holds(mesh.points).all():
+        problem = f"it covers {raster.box}, which is only part of the mesh ({box})"
+        raise InputError(problem, "Give a geometry that covers the mesh", file=raster.path)
+    longest = np.linalg.norm(mesh.normals[mesh.on_boundary], axis=1).max()
+    return Region(rectangle(box.grown(longest)))
+
+
+def _window(raster: Raster, limits: list[Region]) -> Box:
+    box = raster.box
+    for limit in limits:
+        shared = raster.overlap(limit.box, "the region").overlap(box)
+        if shared is None:
+            remedy = "Move the region, or remove `domain` from the file"
+            raise InputError("its `domain` lies outside the region", remedy, file=raster.path)
+        box = shared
+    return box
+
+
+def _guide(file: File | Sequence[File], ice: Geometry) -> Velocities:
+    with open_source(file, ice.crs, BANDS) as source:
+        require_same(source.crs, ice.crs, ice.cover.box.centre, source.path)
+        return read_velocities(source, ice.cover, error=1.0, year=None)
+
+
+def _make_mesh(
+    ice: Geometry,
+    limits: list[Region],
+    guide: Velocities,
+    elements: int | None,
+    resolution: float | None,
+) -> tuple[Mesh, Surroundings]:
+    cover = without_icebergs(ice.cover)
+    modelled: Bools = cover.values >= Cover.GROUNDED
+    for mask in (limit.mask for limit in limits if limit.mask is not None):
+        modelled &= mask.onto(cover, False).values
+    area = trace(cover.like(modelled))
+    for limit in limits:
+        area, modelled = area & limit.polygon, modelled & within(limit.polygon, cover)
+    if not (modelled.any() and area.area):
+        problem = "it holds no ice but icebergs and specks"
+        raise InputError(problem, "Choose a region with more ice", place="region")
+    surroundings = Surroundings(cover, modelled)
+    refinement = Refinement(area, cover, modelled, guide.grids)
+    usual = int(np.clip(len(guide.points), *_USUAL_CELLS))
+    if elements is None and resolution is not None:
+        mesh = _held(refinement.by_resolution(resolution, usual), ice, surroundings)
+    else:
+        mesh = refinement.by_count(
+            elements or usual, resolution, lambda m: _held(m, ice, surroundings)
+        )
+    return renumber(mesh), surroundings
+
+
+def _adopt_mesh(ice: Geometry, mesh: Mesh) -> tuple[Mesh, Surroundings]:
+    cover = without_icebergs(ice.cover)
+    modelled = ice.ice
+    modelled[modelled] = mesh.locate(cover.centres(modelled)) >= 0
+    edges = np.linalg.norm(mesh.normals[mesh.on_boundary], axis=1)
+    surroundings = Surroundings(cover, modelled, fringe=np.median(edges) / 2)
+    return _held(mesh, ice, surroundings), surroundings
+
+
+def _held(mesh: Mesh, ice: Geometry, surroundings: Surroundings) -> Mesh:
+    bed, thickness = ice.on_mesh(mesh)
+    grounded = bed[mesh.triangles].mean(axis=1) > -ice.draught(thickness)
+    held = held_part(mesh, surroundings, grounded)
+    if held is None:
+        problem = "all its ice floats free, so nothing decides its velocity"
+        raise InputError(
+            problem, "Include grounded ice, or an edge cut through ice", place="region"
+        )
+    return held
