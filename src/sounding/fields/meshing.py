@@ -11,20 +11,22 @@ from scipy.sparse import csgraph
 from sounding.errors import InputError
 from sounding.fields.mesh import Mesh
 from sounding.fields.outlines import GRADING, Size, divide, resolvable
+from sounding.fields.polishing import angles, polish
 from sounding.typing import Bools, Floats, Ints
 
 MOST_CELLS = 5_000_000
 CELL_AREA = 0.40  # Of MMG's average triangle, over the square of the size that it was asked for.
 _SURPLUS = 0.05
 _TRIES = 12
+LEAST_ANGLE = np.radians(15)
+_SMALLEST_PIECE = 4  # cells
 
 
 def triangulate(area: shapely.Geometry, size: Size, finest: float) -> Mesh:
     """Fill an area with triangles whose edges follow `size`, which is never below `finest`."""
     outlines = [divide(piece, size, finest) for piece in resolvable(area, finest)]
     if not outlines:
-        problem = f"the region is everywhere narrower than edges of {finest:.0f} m"
-        raise InputError(problem, "Give more `elements`, a finer `resolution` or a larger region")
+        raise _too_narrow()
     cells = shapely.get_parts(shapely.constrained_delaunay_triangles(shapely.union_all(outlines)))
     corners = shapely.get_coordinates(cells).reshape(-1, 4, 2)[:, :3].reshape(-1, 2)
     points, nodes = np.unique(corners, axis=0, return_inverse=True)
@@ -32,7 +34,7 @@ def triangulate(area: shapely.Geometry, size: Size, finest: float) -> Mesh:
     # MMG knows sizes only at the nodes that it is given, so it is led down to them in stages.
     for coarsening in (3, 1.7, 1):
         mesh = _adapt(mesh, coarsening * size(mesh.points))
-    return without_pinches(mesh)
+    return _trimmed(polish(mesh))
 
 
 def _adapt(mesh: Mesh, sizes: Floats) -> Mesh:
@@ -42,6 +44,11 @@ def _adapt(mesh: Mesh, sizes: Floats) -> Mesh:
     mmg["metric"] = sizes[:, None] / unit
     mmg.remesh(nosurf=1, hgrad=np.exp(GRADING), hgradreq=np.exp(GRADING), verbose=-1)
     return Mesh(origin + unit * mmg.get_vertices(), mmg.get_triangles())
+
+
+def _too_narrow() -> InputError:
+    remedy = "Give more `elements`, a finer `resolution` or a larger region"
+    return InputError("the region is everywhere narrower than its triangles would be", remedy)
 
 
 def with_count(build: Callable[[float], Mesh], cells: int, size: float) -> Mesh:
@@ -68,7 +75,7 @@ def pieces(mesh: Mesh) -> Ints:
     neighbours = mesh.neighbours()
     cells, sides = np.nonzero(neighbours >= 0)
     links = (np.ones(len(cells)), (cells, neighbours[cells, sides]))
-    return csgraph.connected_components(sparse.coo_array(links, (len(neighbours),) * 2))[1]
+    return csgraph.connected_components(sparse.coo_array(links, (len(neighbours),) * 2), False)[1]
 
 
 def submesh(mesh: Mesh, keep: Bools) -> Mesh:
@@ -77,11 +84,21 @@ def submesh(mesh: Mesh, keep: Bools) -> Mesh:
     return Mesh(mesh.points[used], nodes.reshape(-1, 3))
 
 
-def without_pinches(mesh: Mesh) -> Mesh:
-    """Remove the cells round any node that the boundary passes twice, which would act as a hinge."""
-    while (pinched := np.bincount(mesh.boundary_edges[:, 0], minlength=len(mesh.points)) > 1).any():
-        mesh = submesh(mesh, ~pinched[mesh.triangles].any(axis=1))
-    return mesh
+def _trimmed(mesh: Mesh) -> Mesh:
+    """Cut the necks that are too narrow for good triangles, and drop the crumbs that this leaves.
+
+    A node that the boundary passes twice is such a neck, and would act as a hinge.
+    """
+    while True:
+        passes = np.bincount(mesh.boundary_edges[:, 0], minlength=len(mesh.points))
+        most, labels = passes[mesh.triangles].max(axis=1), pieces(mesh)
+        sliver = angles(mesh.points[mesh.triangles]).min(axis=1) < LEAST_ANGLE
+        drop = (most > 1) | (sliver & (most == 1)) | (np.bincount(labels)[labels] < _SMALLEST_PIECE)
+        if not drop.any():
+            return mesh
+        if drop.all():
+            raise _too_narrow()
+        mesh = submesh(mesh, ~drop)
 
 
 def renumber(mesh: Mesh) -> Mesh:

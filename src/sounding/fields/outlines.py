@@ -53,7 +53,7 @@ def divide(piece: shapely.Polygon, size: Size, finest: float) -> shapely.Geometr
     """The polygon with its sides cut to size, and shorter wherever it or a gap in it is narrow."""
     rings = [shapely.get_coordinates(r) for r in shapely.get_rings(piece.segmentize(finest / 4))]
     points = np.vstack([ring[:-1] for ring in rings])
-    lengths = np.minimum(size(points), np.maximum(3 * _clearance(points), finest))
+    lengths = np.minimum(size(points), np.maximum(1.5 * _clearance(points), finest))
     by_ring = np.split(lengths, np.cumsum([len(ring) - 1 for ring in rings])[:-1])
     shell, *holes = (_divide_ring(*pair) for pair in zip(rings, by_ring, strict=True))
     return _valid(shapely.Polygon(shell, holes))

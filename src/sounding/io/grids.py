@@ -80,6 +80,8 @@ class Grid:
     def filled(self) -> Self:
         """Each gap takes the nearest value."""
         gaps = np.isnan(self.values)
+        if not gaps.any():
+            return self
         nearest = ndimage.distance_transform_edt(gaps, return_distances=False, return_indices=True)
         return self.like(self.values[tuple(nearest)])
 

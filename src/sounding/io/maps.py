@@ -10,14 +10,15 @@ from pyproj import CRS
 
 from sounding.errors import InputError
 from sounding.io.geotiff import GeoTiff
-from sounding.io.points import PointList, lists_points
-from sounding.io.rasters import NetcdfRaster, Raster
+from sounding.io.netcdf import NetcdfRaster
+from sounding.io.points import NetcdfPoints, PointList, TablePoints, lists_points
+from sounding.io.rasters import Raster
 from sounding.io.sources import existing, open_netcdf
 
 File: TypeAlias = str | PathLike[str]
 
 _GEOTIFF = (".tif", ".tiff")
-_TABLE = (".csv", ".tsv", ".txt", ".dat")
+_TABLE = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 
 
 @contextmanager
@@ -35,14 +36,16 @@ def open_source(
     files: File | Sequence[File], crs: CRS | None, bands: Sequence[str]
 ) -> Iterator[Raster | PointList]:
     """A grid or a list of points. Degrees are projected to `crs`; `bands` names unnamed bands."""
-    paths = [Path(file) for file in (files if isinstance(files, list | tuple) else [files])]
+    paths = [Path(file) for file in ([files] if isinstance(files, str | PathLike) else files)]
     if paths and all(path.suffix.lower() in _GEOTIFF for path in paths):
         yield GeoTiff(paths, bands)
     elif len(paths) != 1:
         raise InputError(f"{len(paths)} files were given", "Give one file, or only GeoTIFF files")
     elif paths[0].suffix.lower() in _TABLE:
-        yield PointList.from_table(existing(paths[0]), crs)
+        yield TablePoints(existing(paths[0]), crs)
     else:
         with open_netcdf(paths[0]) as dataset:
             listed = lists_points(dataset)
-            yield PointList(dataset, paths[0], crs) if listed else NetcdfRaster(dataset, paths[0])
+            yield (
+                NetcdfPoints(dataset, paths[0], crs) if listed else NetcdfRaster(dataset, paths[0])
+            )

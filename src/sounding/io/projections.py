@@ -41,7 +41,7 @@ def require_same(crs: CRS | None, reference: CRS | None, near: Floats, path: Pat
     if crs is None or reference is None:
         return
     points = near + np.array([[0.0, 0.0], [1e5, 1e5]])
-    moved = project(np.column_stack(Proj(reference)(*points.T, inverse=True)), crs)
+    moved = project(np.column_stack(Proj(reference)(points[:, 0], points[:, 1], inverse=True)), crs)
     if not np.abs(moved - points).max() <= _SAME_WITHIN * np.abs(points).max():
         problem = f"its projection ({_name(crs)}) differs from the geometry's ({_name(reference)})"
         raise InputError(problem, "Reproject it, for example with gdalwarp", file=path)
@@ -57,7 +57,8 @@ def map_scale(crs: CRS | None, points: Floats) -> Floats:
     if crs is None:
         return np.ones(len(points))
     projection = Proj(crs)
-    return np.sqrt(projection.get_factors(*projection(*points.T, inverse=True)).areal_scale)
+    degrees = projection(points[:, 0], points[:, 1], inverse=True)
+    return np.sqrt(projection.get_factors(*degrees).areal_scale)
 
 
 def _name(crs: CRS) -> str:

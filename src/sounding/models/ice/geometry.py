@@ -37,7 +37,7 @@ _MEANINGS = {
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """A window of a product. `bed` and `thickness` are gaps wherever there is no ice."""
+    """A window of a product. Off the ice, `bed` and `thickness` repeat the nearest ice cell."""
 
     cover: Grid
     bed: Grid
@@ -58,7 +58,7 @@ class Geometry:
 
         Both come from the same nodes, so that the bed's roughness cancels in their sum.
         """
-        bed, at_nodes = (grid.filled().linear(mesh.points) for grid in (self.bed, self.thickness))
+        bed, at_nodes = (grid.linear(mesh.points) for grid in (self.bed, self.thickness))
         thickness = at_nodes[mesh.triangles].mean(axis=1)
         # A cell is thicker than its thinnest corner, and must not run aground there for that.
         afloat = (bed < -self.draught(at_nodes))[mesh.triangles].all(axis=1)
@@ -84,7 +84,7 @@ def read_geometry(raster: Raster, box: Box) -> Geometry:
     depth = np.maximum(thickness.where(ice).filled().values, THINNEST)
     level, keel = bed.where(ice).filled().values, -depth * (ice_density / water_density)
     level = np.where(grounded, level.clip(min=keel + CLEARANCE), level.clip(max=keel - CLEARANCE))
-    on_ice = [bed.like(values).where(ice) for values in (level, depth)]
+    on_ice = [bed.like(values).where(ice).filled() for values in (level, depth)]
     return Geometry(bed.like(cover), on_ice[0], on_ice[1], ice_density, water_density, raster.crs)
 
 

@@ -1,33 +1,30 @@
 """From published data products to a meshed glacier and the velocities observed on it."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
-from pyproj import CRS
 
 from sounding.errors import InputError
 from sounding.fields.mesh import Mesh
 from sounding.fields.mesh_files import read_mesh
-from sounding.fields.meshing import MOST_CELLS, renumber
-from sounding.fields.outlines import trace
+from sounding.fields.meshing import MOST_CELLS
 from sounding.io.grids import Box
 from sounding.io.maps import File, open_raster, open_source
 from sounding.io.projections import map_scale, require_same
 from sounding.io.rasters import Raster
 from sounding.io.regions import Region, RegionLike, read_region, rectangle
-from sounding.models.ice.domain import Surroundings, held_part, surveyed, within, without_icebergs
-from sounding.models.ice.geometry import Cover, Geometry, read_geometry
+from sounding.models.ice.domain import surveyed
+from sounding.models.ice.geometry import Geometry, read_geometry
 from sounding.models.ice.glacier import Glacier
-from sounding.models.ice.products import BANDS, ErrorChoice
-from sounding.models.ice.refinement import Refinement
+from sounding.models.ice.meshes import adopt_mesh, make_mesh
+from sounding.models.ice.products import BANDS, ErrorChoice, is_series
+from sounding.models.ice.sampling import read_map
 from sounding.models.ice.velocities import Velocities, read_velocities
 from sounding.problem.observations import Observations
-from sounding.typing import Bools, Floats
+
+__all__ = ["read_glacier", "read_map"]
 
 FEWEST_CELLS = 50
-_USUAL_CELLS = (2_000, 24_000)  # By default there is one for each observation, within these.
-_LEAST_COVERAGE = 0.5
 
 
 def read_glacier(
@@ -63,9 +60,9 @@ def read_glacier(
         limits = limits or [
             Region(rectangle(box), ice.cover.like(surveyed(ice.cover, velocities.grids[0])))
         ]
-        cells, surroundings = _make_mesh(ice, limits, guide, elements, resolution)
+        cells, surroundings = make_mesh(ice, limits, guide, elements, resolution)
     else:
-        cells, surroundings = _adopt_mesh(ice, own)
+        cells, surroundings = adopt_mesh(ice, own)
     bed, thickness = ice.on_mesh(cells)
     glacier = Glacier(
         cells,
@@ -79,39 +76,6 @@ def read_glacier(
         crs=ice.crs.to_string() if ice.crs else "",
     )
     return glacier, Observations(velocity=velocities.observed(cells))
-
-
-def read_map(
-    path: File,
-    glacier: Glacier,
-    *,
-    variable: str | None = None,
-    quantity: Literal["rate", "length", "hardness", "mask"],
-    at: Literal["node", "cell"] = "cell",
-    names: Sequence[str] = (),
-) -> Floats:
-    """Sample a gridded map on the glacier's mesh, with gaps filled from the nearest value.
-
-    A rate comes in metres of ice a year, a hardness in Pa yr^(1/3), and a mask as 0 or 1.
-    `names` are tried in turn when no `variable` is given and the file has several.
-    """
-    points = glacier.mesh.points if at == "node" else glacier.mesh.centroids
-    box, what = Box.around(glacier.mesh.points), f"the {quantity}"
-    with open_raster(path) as raster:
-        require_same(raster.crs, CRS(glacier.crs) if glacier.crs else None, box.centre, raster.path)
-        name = (
-            raster.find([variable], what) if variable else raster.only_variable(tuple(names), what)
-        )
-        grid = raster.read(name, raster.overlap(box, "the mesh"))
-        if quantity == "mask":
-            return (grid.nearest(points) > 0).astype(float)
-        factor = raster.factor(name, quantity, glacier.ice_density)
-    known = np.isfinite(grid.nearest(glacier.mesh.centroids))
-    coverage = np.average(known, weights=glacier.mesh.areas)
-    if coverage < _LEAST_COVERAGE:
-        problem, remedy = f"it covers only {coverage:.0%} of the mesh", "Give a map that covers it"
-        raise InputError(problem, remedy, file=path, place=f"variable {name}")
-    return factor * grid.filled().linear(points)
 
 
 def _check_options(
@@ -161,54 +125,7 @@ def _window(raster: Raster, limits: list[Region]) -> Box:
 def _guide(file: File | Sequence[File], ice: Geometry) -> Velocities:
     with open_source(file, ice.crs, BANDS) as source:
         require_same(source.crs, ice.crs, ice.cover.box.centre, source.path)
+        if is_series(source):
+            remedy = "Give a single map, such as their mean, as `mesh_velocity`"
+            raise InputError("it holds several years", remedy, file=source.path)
         return read_velocities(source, ice.cover, error=1.0, year=None)
-
-
-def _make_mesh(
-    ice: Geometry,
-    limits: list[Region],
-    guide: Velocities,
-    elements: int | None,
-    resolution: float | None,
-) -> tuple[Mesh, Surroundings]:
-    cover = without_icebergs(ice.cover)
-    modelled: Bools = cover.values >= Cover.GROUNDED
-    for mask in (limit.mask for limit in limits if limit.mask is not None):
-        modelled &= mask.onto(cover, False).values
-    area = trace(cover.like(modelled))
-    for limit in limits:
-        area, modelled = area & limit.polygon, modelled & within(limit.polygon, cover)
-    if not (modelled.any() and area.area):
-        problem = "it holds no ice but icebergs and specks"
-        raise InputError(problem, "Choose a region with more ice", place="region")
-    surroundings = Surroundings(cover, modelled)
-    refinement = Refinement(area, cover, modelled, guide.grids)
-    usual = int(np.clip(len(guide.points), *_USUAL_CELLS))
-    if elements is None and resolution is not None:
-        mesh = _held(refinement.by_resolution(resolution, usual), ice, surroundings)
-    else:
-        mesh = refinement.by_count(
-            elements or usual, resolution, lambda m: _held(m, ice, surroundings)
-        )
-    return renumber(mesh), surroundings
-
-
-def _adopt_mesh(ice: Geometry, mesh: Mesh) -> tuple[Mesh, Surroundings]:
-    cover = without_icebergs(ice.cover)
-    modelled = ice.ice
-    modelled[modelled] = mesh.locate(cover.centres(modelled)) >= 0
-    edges = np.linalg.norm(mesh.normals[mesh.on_boundary], axis=1)
-    surroundings = Surroundings(cover, modelled, fringe=np.median(edges) / 2)
-    return _held(mesh, ice, surroundings), surroundings
-
-
-def _held(mesh: Mesh, ice: Geometry, surroundings: Surroundings) -> Mesh:
-    bed, thickness = ice.on_mesh(mesh)
-    grounded = bed[mesh.triangles].mean(axis=1) > -ice.draught(thickness)
-    held = held_part(mesh, surroundings, grounded)
-    if held is None:
-        problem = "all its ice floats free, so nothing decides its velocity"
-        raise InputError(
-            problem, "Include grounded ice, or an edge cut through ice", place="region"
-        )
-    return held

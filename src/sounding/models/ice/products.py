@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from sounding.errors import InputError
-from sounding.io.rasters import NetcdfRaster
+from sounding.io.netcdf import NetcdfRaster
 from sounding.io.sources import Source
 
 ErrorChoice: TypeAlias = str | tuple[str, str] | float | None
@@ -18,8 +18,8 @@ S = TypeVar("S", bound=Source)
 BANDS = ("vx", "vy", "vx_error", "vy_error")
 
 _COMPONENTS = [
-    ("vx", "land_ice_surface_x_velocity", "land_ice_x_velocity", "u"),
-    ("vy", "land_ice_surface_y_velocity", "land_ice_y_velocity", "v"),
+    ("vx", "land_ice_surface_x_velocity", "land_ice_x_velocity"),
+    ("vy", "land_ice_surface_y_velocity", "land_ice_y_velocity"),
 ]
 # In order of preference. A pair is for the components; a single name is the error's magnitude.
 _ERRORS = [
@@ -79,6 +79,10 @@ def _errors(source: Source, choice: str | tuple[str, str] | None, suffix: str) -
         stem = choice.lower()
         pairs = [names for names in _ERRORS if stem in names]
         options = [(f"{stem}x", f"{stem}y"), (f"vx_{stem}", f"vy_{stem}"), *pairs, (stem,)]
+    elif len(choice) != 2:
+        raise InputError(
+            f"it is {choice}", "Give one variable, or one for x and one for y", place="error"
+        )
     else:
         options = [tuple(name.lower() for name in choice)]
     found = {name.lower().removesuffix(suffix) for name in source.variables}
@@ -91,9 +95,23 @@ def _errors(source: Source, choice: str | tuple[str, str] | None, suffix: str) -
     raise InputError(f"no variable holds the error {choice!r}", remedy, file=source.path)
 
 
-def _year_suffix(source: Source, year: int | None) -> str:
+def is_series(source: Source) -> bool:
+    """Whether a file holds the maps of several years."""
+    if len(_named_years(source)) > 1:
+        return True
+    fields = [name for name in source.variables if name.lower() == "vx"]
+    return isinstance(source, NetcdfRaster) and any(
+        size > 1 for name in fields for size in source.layers(name).values()
+    )
+
+
+def _named_years(source: Source) -> list[int]:
     """Some files have no time axis, but variables such as vx2012."""
-    years = [int(name[2:]) for name in source.variables if re.fullmatch(r"(?i)vx\d{4}", name)]
+    return [int(name[2:]) for name in source.variables if re.fullmatch(r"(?i)vx\d{4}", name)]
+
+
+def _year_suffix(source: Source, year: int | None) -> str:
+    years = _named_years(source)
     return str(years[_pick(source, years, year)]) if years else ""
 
 

@@ -1,6 +1,7 @@
 """Where a glacier's mesh is fine: at the grounding line and front, and where the ice deforms."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import shapely
@@ -109,7 +110,7 @@ def _strain_rate(u: Grid, v: Grid) -> Grid:
 
 def _margins(cover: Grid) -> shapely.Geometry:
     """The grounding line and the calving front."""
-    lines = []
+    lines: list[Any] = []
     for one, other in [
         (cover.values == Cover.GROUNDED, cover.values == Cover.FLOATING),
         (cover.values >= Cover.GROUNDED, cover.values == Cover.OCEAN),

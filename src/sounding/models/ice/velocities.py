@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.interpolate import LinearNDInterpolator
-from scipy.spatial import KDTree, QhullError
 
 from sounding.errors import InputError
 from sounding.fields.mesh import Mesh
 from sounding.io.grids import Box, Grid
-from sounding.io.points import PointList
-from sounding.io.rasters import NetcdfRaster, Raster
+from sounding.io.netcdf import NetcdfRaster
+from sounding.io.points import PointList, gridded
+from sounding.io.rasters import Raster
 from sounding.io.sources import Source
 from sounding.models.ice.geometry import Cover
 from sounding.models.ice.products import ErrorChoice, Layout, choose
@@ -23,16 +22,23 @@ from sounding.typing import Bools, Floats
 # An error stored as a whole number reads 0 when it is small. It gets the most that rounds to 0.
 _ROUNDED_ERROR = 0.5
 
+# A window with more cells is thinned. No mesh resolves them, and their errors are not independent.
+MOST_VELOCITIES = 3_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Velocities:
-    """`values` and `errors` at `points` on the ice, each (points, 2), and the same as `grids`."""
+    """`values` and `errors` at `points` on the ice, each (points, 2), and the same as `grids`.
+
+    `gaps` are the places on the ice where a velocity is missing.
+    """
 
     path: Path
     points: Floats
     values: Floats
     errors: Floats | None
     grids: list[Grid]
+    gaps: Floats
     attrs: dict[str, Any]
 
     def at(self, points: Floats) -> Floats:
@@ -42,12 +48,17 @@ class Velocities:
     def observed(self, mesh: Mesh) -> Observed:
         inside = mesh.locate(self.points) >= 0
         keep = inside if self.errors is None else inside & np.isfinite(self.errors).all(axis=1)
-        if not keep.any():
-            lacking = f" has a valid error ({self.attrs['error_source']})" * bool(inside.any())
-            remedy = "Set `error` to other variables or a number" if lacking else "Check the region"
-            problem = f"no velocity on the mesh{lacking or ' is known'}"
-            raise InputError(problem, remedy, file=self.path)
-        dropped = {"dropped_outside_mesh": ~inside, "dropped_no_error": inside & ~keep}
+        if not inside.any():
+            raise InputError("it has no velocity on the mesh", "Check the region", file=self.path)
+        if keep.sum() < inside.sum() / 2:
+            problem = f"only {keep.sum():,} of the {inside.sum():,} velocities have a valid error"
+            remedy = "Set `error` to other variables, or to a number of m/yr"
+            raise InputError(problem, remedy, file=self.path, place=self.attrs["error_source"])
+        dropped = {
+            "dropped_outside_mesh": ~inside,
+            "dropped_no_velocity": mesh.locate(self.gaps) >= 0,
+            "dropped_no_error": inside & ~keep,
+        }
         attrs = self.attrs | {reason: int(points.sum()) for reason, points in dropped.items()}
         x, y = (("point", axis, {"units": "m"}) for axis in self.points[keep].T)
         coords = {"x": x, "y": y, "component": ["x", "y"]}
@@ -61,38 +72,41 @@ def read_velocities(
     """Read the velocities on the ice of `cover`, in m/yr."""
     box = source.overlap(cover.box, "the region")
     source, layout = choose(source, error, year)
-    attrs: dict[str, Any] = {"units": "m year-1", "product": _product(source, layout, year)}
-    if isinstance(source, NetcdfRaster) and _is_upside_down(source, layout, cover):
-        source = source.upside_down()
-        attrs["product"] += ", rows reversed to match the ice mask"
+    product = f"{source.path.name} ({', '.join(layout.components)})" + f", {year}" * bool(year)
+    if isinstance(source, Raster):
+        source = source.thinned(box, MOST_VELOCITIES)
+        product += f", one row and column in {source.stride}" * (source.stride > 1)
+        if _is_upside_down(source, layout, cover):
+            source, product = source.upside_down(), f"{product}, rows reversed to match the mask"
     values = np.stack([_speeds(source, name, box) for name in layout.components], axis=-1)
     errors, rounded = _errors(source, layout, box)
-    known = _measured(source, layout, values, errors)
-    if isinstance(source, Raster):
-        lattice = source.read(layout.components[0], box)
-        on_ice = cover.onto(lattice, Cover.UNKNOWN).values >= Cover.GROUNDED
-        points = lattice.centres(known & on_ice)
-    else:
-        listed = source.points[box.holds(source.points)]
-        on_ice = cover.nearest(listed, Cover.UNKNOWN) >= Cover.GROUNDED
-        points = listed[known & on_ice]
+    known, on_ice = _measured(source, layout, values, errors), _on_ice(source, box, cover)
     keep = known & on_ice
     if not keep.any():
         remedy = "Check the region, and that the files are of the same place"
         raise InputError(f"it has no velocity on the ice within {box}", remedy, file=source.path)
+    attrs = {
+        "units": "m year-1",
+        "product": product,
+        "error_source": layout.error_source + f", stored 0 read as {_ROUNDED_ERROR}" * rounded,
+        "dropped_off_ice": int((known & ~on_ice).sum()),
+    }
+    stated = None if errors is None else np.broadcast_to(errors, values.shape)[keep]
     if isinstance(source, Raster):
+        lattice = source.lattice(box)
+        points, gaps = lattice.centres(keep), lattice.centres(on_ice & ~known)
         grids = [lattice.like(values[..., axis]).where(keep) for axis in range(2)]
     else:
-        grids = _gridded(points, values[keep], cover, source.path)
-    attrs["error_source"] = layout.error_source + f", stored 0 read as {_ROUNDED_ERROR}" * rounded
-    attrs["dropped_no_velocity"] = int((on_ice & ~known).sum())
-    attrs["dropped_off_ice"] = int((known & ~on_ice).sum())
-    stated = None if errors is None else np.broadcast_to(errors, values.shape)[keep]
-    return Velocities(source.path, points, values[keep], stated, grids, attrs)
+        listed = source.points[box.holds(source.points)]
+        points, gaps = listed[keep], listed[on_ice & ~known]
+        grids = gridded(points, values[keep], cover, source.path)
+    return Velocities(source.path, points, values[keep], stated, grids, gaps, attrs)
 
 
-def _product(source: Source, layout: Layout, year: int | None) -> str:
-    return f"{source.path.name} ({', '.join(layout.components)})" + (f", {year}" if year else "")
+def _on_ice(source: Raster | PointList, box: Box, cover: Grid) -> Bools:
+    if isinstance(source, Raster):
+        return cover.onto(source.lattice(box), Cover.UNKNOWN).values >= Cover.GROUNDED
+    return cover.nearest(source.points[box.holds(source.points)], Cover.UNKNOWN) >= Cover.GROUNDED
 
 
 def _speeds(source: Source, name: str, box: Box) -> Floats:
@@ -130,37 +144,19 @@ def _measured(source: Source, layout: Layout, values: Floats, errors: Floats | N
     MEaSUREs stores a gap as two zeros. They count as still ice only in a list of points, in whole
     numbers, or with a stated error.
     """
-    known = np.isfinite(values).all(axis=-1)
+    known: Bools = np.isfinite(values[..., 0] + values[..., 1])
     if isinstance(source, PointList) or _is_whole(source, layout.components[0]):
         return known
     vouched = np.isfinite(errors).all(axis=-1) if errors is not None and layout.errors else False
     return known & ((values != 0).any(axis=-1) | vouched)
 
 
-def _is_upside_down(source: NetcdfRaster, layout: Layout, cover: Grid) -> bool:
+def _is_upside_down(source: Raster, layout: Layout, cover: Grid) -> bool:
     """Whether a file with a `yaxis`, which may not follow the rows, fits the mask turned over."""
-    if "yaxis" not in source.dataset.variables:
+    if not isinstance(source, NetcdfRaster) or "yaxis" not in source.dataset.variables:
         return False
     ice, misses = cover.values >= Cover.GROUNDED, []
     for candidate in (source, source.upside_down()):
         speeds = candidate.read(layout.components[0], cover.box).onto(cover).values
         misses.append(((np.abs(speeds) > 0) != ice).sum())
     return bool(misses[1] < misses[0] / 2)
-
-
-def _gridded(points: Floats, values: Floats, like: Grid, path: Path) -> list[Grid]:
-    """Interpolate scattered values, leaving gaps far from every point."""
-    distinct = np.unique(points, axis=0)
-    try:
-        interpolate = LinearNDInterpolator(points, values, rescale=True)
-    except QhullError as error:
-        problem, remedy = "its points on the ice do not span an area", "Give more points"
-        raise InputError(problem, remedy, file=path) from error
-    tree = KDTree(points)
-    neighbour = KDTree(distinct).query(distinct, k=[min(5, len(distinct))])[0]
-    centres = like.centres(np.ones(like.values.shape, bool))
-    distance, nearest = tree.query(centres)
-    field = interpolate(centres)
-    field = np.where(np.isnan(field), values[nearest], field)
-    field[distance > max(np.quantile(neighbour, 0.9), like.spacing)] = np.nan
-    return [like.like(component.reshape(like.values.shape)) for component in field.T]
