@@ -7,13 +7,35 @@ __version__ = "0.1.0"
 
 # Names load on first use, because importing JAX and xarray takes over a second.
 _PUBLIC = {
+    "ensemble.clusters": ["PBS", "Dask", "Slurm"],
+    "ensemble.command": ["Command"],
+    "ensemble.executor": ["Processes"],
+    "ensemble.function": ["Function"],
+    "ensemble.jax_function": ["JaxFunction"],
+    "ensemble.running": ["evaluate", "run"],
+    "ensemble.runs": ["Runs"],
+    "ensemble.umbridge": ["UMBridge"],
     "errors": ["ComputationError", "InputError"],
+    "io.output_files": ["OutputFile"],
     "io.results": ["load"],
+    "io.tables": ["read_table"],
+    "problem.distributions": [
+        "Categorical",
+        "Distribution",
+        "Fixed",
+        "Integer",
+        "LogNormal",
+        "LogUniform",
+        "Normal",
+        "Truncated",
+        "Uniform",
+    ],
     "problem.forecast": ["Forecast"],
     "problem.observations": ["Observations", "Observed"],
     "problem.posterior": ["Posterior"],
     "problem.prior": ["Prior"],
-    "problem.simulator": ["Simulator"],
+    "problem.simulator": ["Linearisable", "Simulator"],
+    "problem.summary": ["Summary"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -18,6 +18,8 @@ console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's TOML file.")]
 Example = Annotated[str, typer.Argument(help=f"One of: {', '.join(EXAMPLES)}.")]
 Out = Annotated[Path | None, typer.Option(help="Output folder; by default STUDY-results.")]
+Retry = Annotated[bool, typer.Option("--retry", help="Make failed runs again.")]
+Reread = Annotated[bool, typer.Option("--reread", help="Read finished runs' files again.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -81,13 +83,14 @@ def check(study: StudyFile, out: Out = None) -> None:
 
 @app.command()
 @_exit_statuses()
-def run(study: StudyFile, out: Out = None) -> None:
+def run(study: StudyFile, out: Out = None, retry: Retry = False, reread: Reread = False) -> None:
     """Run a study. Run it again to resume, or to redo only what a change affects."""
     from sounding.progress import show_progress
     from sounding.study.runner import run_study
+    from sounding.study.schema import Redo
 
     with show_progress(console):
-        outcome = run_study(study, out, console.print)
+        outcome = run_study(study, out, console.print, Redo(retry, reread))
     console.print(f"\n{outcome.answer}\n\nReport: {(outcome.folder / 'report.html').resolve()}")
     if failed := [f"{c.name}: {c.detail}" for c in outcome.checks if not c.passed]:
         raise ComputationError("a check failed. " + " ".join(failed))

@@ -1,35 +1,19 @@
 """Stored results: NetCDF groups that carry a format version and are written atomically."""
 
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeAlias
-from uuid import uuid4
 
 import xarray as xr
 
 from sounding import __version__
 from sounding.errors import InputError
+from sounding.io.atomic import atomic
 
 FORMAT_VERSION = 1
 
 Groups: TypeAlias = Mapping[str, xr.Dataset]
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only once it is whole and on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid4().hex}.partial")
-    try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def save(groups: Groups, path: str | Path, **provenance: str) -> None:

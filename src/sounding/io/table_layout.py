@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import TypeAlias
 from zipfile import BadZipFile
 
-import pandas as pd
-
 from sounding.errors import InputError
 from sounding.io.text import read_bytes, read_text
 
@@ -53,6 +51,8 @@ def find_layout(path: Path) -> Layout:
 
 
 def _sheet_rows(path: Path) -> list[Row]:
+    import pandas as pd
+
     book = io.BytesIO(read_bytes(path))
     try:
         sheet = pd.read_excel(book, header=None, dtype=str, na_filter=False, engine="openpyxl")

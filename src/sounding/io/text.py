@@ -1,5 +1,6 @@
 """Text files, and the numbers in them."""
 
+import hashlib
 import re
 from pathlib import Path
 
@@ -37,3 +38,8 @@ def to_number(text: str) -> float | None:
     except ValueError:
         found = _FORTRAN.fullmatch(text.strip())
         return float("e".join(filter(None, found.groups()))) if found else None
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

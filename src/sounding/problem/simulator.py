@@ -1,9 +1,13 @@
 """The model whose inputs are in doubt."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-import xarray as xr
+from sounding.typing import Array
+
+if TYPE_CHECKING:  # Workers that run a program never need xarray.
+    import xarray as xr
 
 
 class Simulator(ABC):
@@ -13,5 +17,17 @@ class Simulator(ABC):
     """
 
     @abstractmethod
-    def __call__(self, **inputs: Any) -> xr.Dataset:
+    def __call__(self, **inputs: Any) -> "xr.Dataset":
         """Run once."""
+
+
+class Linearisable(Simulator):
+    """A simulator with derivatives, whether or not JAX can trace it."""
+
+    @abstractmethod
+    def jvp(self, inputs: Mapping[str, Any], change: Mapping[str, Array]) -> dict[str, Array]:
+        """The change in each output, to first order, for a change in some of the inputs."""
+
+    @abstractmethod
+    def vjp(self, inputs: Mapping[str, Any], weights: Mapping[str, Array]) -> dict[str, Array]:
+        """The gradient, with respect to each input, of a weighted sum of some of the outputs."""

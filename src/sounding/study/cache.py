@@ -5,24 +5,34 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+import xarray as xr
 from pydantic import BaseModel
 
 from sounding import __version__
+from sounding.io.text import file_digest
 from sounding.study.schema import Step
 
 
 def cache_paths(steps: Sequence[Step], out: Path) -> dict[str, Path]:
-    """Where each step's result is, or will be."""
+    """Where each step's result is, or will be. After a tally, that depends on the runs."""
     paths: dict[str, Path] = {}
+    versions: dict[str, str] = {}
     for step in steps:
-        inputs = [__version__, step.settings, [paths[name].name for name in step.needs]]
+        inputs = [__version__, step.settings, [versions[name] for name in step.needs]]
         digest = hashlib.sha256(json.dumps(inputs, default=_identity).encode()).hexdigest()
         paths[step.name] = out / "cache" / f"{step.name}-{digest[:20]}.nc"
+        versions[step.name] = _contents(paths[step.name]) if step.tally else paths[step.name].name
     return paths
+
+
+def _contents(path: Path) -> str:
+    if not path.exists():
+        return ""
+    with xr.open_datatree(path, engine="netcdf4", decode_timedelta=False) as tree:
+        return " ".join(node.attrs.get("digest", "") for node in tree.subtree)
 
 
 def _identity(value: object) -> object:
     if isinstance(value, Path):
-        with value.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(value)
     return dict(value) if isinstance(value, BaseModel) else str(value)

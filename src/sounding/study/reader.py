@@ -8,10 +8,10 @@ from pydantic import ValidationError
 
 from sounding.errors import InputError
 from sounding.study.registry import KINDS, look_up
-from sounding.study.schema import Study
+from sounding.study.schema import Redo, Study
 
 
-def read_study(path: Path) -> Study:
+def read_study(path: Path, redo: Redo | None = None) -> Study:
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -25,7 +25,9 @@ def read_study(path: Path) -> Study:
         raise InputError("no model is named", remedy, file=path, place="model.kind")
     kind = look_up(KINDS, str(model["kind"]), "kind", file=path, place="model.kind")
     try:
-        return kind.model_validate(tables, context={"folder": path.parent})
+        return kind.model_validate(
+            tables, context={"folder": path.parent, "file": path, "redo": redo}
+        )
     except ValidationError as error:
         raise _explain(error, tables, path) from error
 

@@ -7,10 +7,21 @@ from typing import Any
 from sounding.errors import InputError, suggest
 
 # Subclasses of `Study`.
-KINDS = {"ice": "sounding.study.kinds.ice:IceStudy"}
+KINDS = {
+    "command": "sounding.study.kinds.command:CommandStudy",
+    "python": "sounding.study.kinds.python:PythonStudy",
+    "table": "sounding.study.kinds.table:TableStudy",
+    "umbridge": "sounding.study.kinds.umbridge:UMBridgeStudy",
+    "ice": "sounding.study.kinds.ice:IceStudy",
+}
 
 # Functions that fill a folder with study.toml and its data.
-EXAMPLES = {"ice": "sounding.study.examples.ice:write"}
+EXAMPLES = {
+    "command": "sounding.study.examples.own:write_command",
+    "python": "sounding.study.examples.own:write_python",
+    "table": "sounding.study.examples.own:write_table",
+    "ice": "sounding.study.examples.ice:write",
+}
 
 
 def look_up(table: Mapping[str, str], name: str, what: str, **where: Any) -> Any:

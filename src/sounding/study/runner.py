@@ -9,10 +9,12 @@ from pathlib import Path
 import xarray as xr
 
 from sounding import progress
-from sounding.io.results import atomic, load_groups, save
+from sounding.io.atomic import atomic
+from sounding.io.results import load_groups, save
 from sounding.problem.checks import Check, checks_of
 from sounding.study.cache import cache_paths
 from sounding.study.reader import read_study
+from sounding.study.schema import Redo, Step
 
 
 @dataclass(frozen=True)
@@ -27,24 +29,28 @@ def output_folder(path: Path, out: Path | None = None) -> Path:
 
 
 def run_study(
-    path: str | Path, out: str | Path | None = None, say: Callable[[str], None] = lambda _: None
+    path: str | Path,
+    out: str | Path | None = None,
+    say: Callable[[str], None] = lambda _: None,
+    redo: Redo | None = None,
 ) -> Outcome:
     """Run the steps that are not cached, stopping after one that fails its checks."""
     path = Path(path)
-    study, source = read_study(path), path.read_text(encoding="utf-8-sig")
+    study, source = read_study(path, redo), path.read_text(encoding="utf-8-sig")
     folder = output_folder(path, Path(out) if out else None)
     steps = study.steps(folder)
     stored = cache_paths(steps, folder)
     folder.mkdir(parents=True, exist_ok=True)
     results: dict[str, xr.Dataset] = {}
     for step in steps:
-        if stored[step.name].exists():
+        if stored[step.name].exists() and not step.tally:
             say(f"{step.name}: already done")
         else:
             start = time.monotonic()
             with progress.bar(step.name):
                 save(step.compute(results), stored[step.name])
             say(f"{step.name}: done in {time.monotonic() - start:.1f} s")
+            stored = cache_paths(steps, folder) if step.tally else stored
         # Later steps always read the stored copy, so a resumed run equals an undisturbed one.
         results |= load_groups(stored[step.name])
         if not all(check.passed for check in checks_of(*results.values())):
@@ -56,7 +62,7 @@ def run_study(
         texts = {
             "summary.json": json.dumps(study.summary(results), indent=1, allow_nan=False),
             "report.html": report.render(checks, source),
-        }
+        } | study.files(results)
     save(results, folder / "results.nc", study=source)
     for name, text in texts.items():
         with atomic(folder / name) as scratch:
@@ -69,7 +75,12 @@ def study_status(path: Path, out: Path | None = None) -> list[tuple[str, str, st
     folder = output_folder(path, out)
     steps = read_study(path).steps(folder)
     stored = cache_paths(steps, folder)
-    return [(step.name, _state(stored[step.name]), step.description) for step in steps]
+    return [(step.name, *_progress(step, stored[step.name])) for step in steps]
+
+
+def _progress(step: Step, stored: Path) -> tuple[str, str]:
+    state, counts = step.tally() if step.tally else (_state(stored), "")
+    return state, f"{step.description}: {counts}" if counts else step.description
 
 
 def _state(stored: Path) -> str:

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
 
 from sounding.errors import suggest
 from sounding.io.results import Groups
@@ -43,6 +50,9 @@ class Step:
 
     `settings` holds everything that affects the result; a path in it stands for the file's
     contents. `compute` gets the groups that earlier steps made, and returns its own.
+
+    A step with a `tally` keeps its own store, so it is computed every time, and `tally` gives its
+    state and progress. Steps that need it are cached by the `digest` attribute of its groups.
     """
 
     name: str
@@ -50,10 +60,36 @@ class Step:
     settings: object
     compute: Callable[[Groups], Groups]
     needs: tuple[str, ...] = ()
+    tally: Callable[[], tuple[str, str]] | None = None
+
+
+@dataclass(frozen=True)
+class Redo:
+    """What the user asks to have done again: failed runs, or the reading of outputs."""
+
+    retry: bool = False
+    reread: bool = False
 
 
 class Study(Section, ABC):
     """A whole study file. Each kind of model subclasses it with its own sections."""
+
+    _context: dict[str, Any] = PrivateAttr()
+
+    def model_post_init(self, context: Any) -> None:
+        self._context = context or {}
+
+    @property
+    def file(self) -> Path | None:
+        return self._context.get("file")
+
+    @property
+    def folder(self) -> Path:
+        return self._context.get("folder", Path())
+
+    @property
+    def redo(self) -> Redo:
+        return self._context.get("redo") or Redo()
 
     @abstractmethod
     def steps(self, out: Path) -> list[Step]:
@@ -70,3 +106,7 @@ class Study(Section, ABC):
     @abstractmethod
     def report(self, results: Groups) -> Report:
         """The contents of report.html."""
+
+    def files(self, results: Groups) -> dict[str, str]:
+        """The text of any other files for the output folder, by name."""
+        return {}

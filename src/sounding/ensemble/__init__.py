@@ -1,0 +1,1 @@
+"""Running a simulator many times: models, executors and the store of runs."""

@@ -1,0 +1,102 @@
+"""The files that a model depends on."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.util import source_from_cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+from sounding.ensemble.fingerprint import in_library
+from sounding.errors import InputError
+from sounding.io.text import file_digest
+
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/run/")
+
+
+class Sources:
+    """Files and folders that are part of a model, by the names that they have in its identity."""
+
+    def __init__(self, named: dict[str, Path]) -> None:
+        self._files = dict(pair for name, path in named.items() for pair in _within(name, path))
+        self._stamps = {path: _stamp(path) for path in self._files.values()}
+
+    def digests(self) -> dict[str, str]:
+        return {name: file_digest(path) for name, path in self._files.items()}
+
+    def require_unchanged(self) -> None:
+        """Or else a run of the new model would be filed under the old one."""
+        for path, stamp in self._stamps.items():
+            if _stamp(path) != stamp:
+                remedy = "Leave it alone during a run, and do not list a file that the model writes"
+                raise InputError("changed while the model was running", remedy, file=path)
+
+
+def _within(name: str, path: Path) -> Iterator[tuple[str, Path]]:
+    if path.is_file():
+        yield name, path
+    elif not path.is_dir():
+        raise InputError("does not exist", "Check the path", file=path)
+    for folder, folders, files in os.walk(path, followlinks=True):
+        folders[:] = [child for child in folders if child != "__pycache__"]
+        for file in filter(Path.is_file, (Path(folder, file) for file in files)):
+            yield f"{name}/{file.relative_to(path)}", file
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+class Reads:
+    """Files that Python code opens to read, such as forcing that nobody remembered to list.
+
+    A file written since `since` is taken for the model's own scratch work.
+    """
+
+    _opened: ClassVar[set[str] | None] = None
+    _hooked: ClassVar[bool] = False
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.since = folder, time.time_ns()
+        self.digests: dict[str, str] = {}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        if not Reads._hooked:
+            sys.addaudithook(_audit)
+            Reads._hooked = True
+        Reads._opened = opened = set[str]()
+        try:
+            yield
+        finally:
+            Reads._opened = None
+            self._keep(opened)
+
+    def _keep(self, opened: Iterable[str]) -> None:
+        for name in opened:
+            path = Path(
+                source_from_cache(name) if "__pycache__" in name and name.endswith(".pyc") else name
+            )
+            path = self.folder / path
+            if in_library(str(path)) or str(path).startswith(_SYSTEM):
+                continue
+            label = str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
+            if (
+                label not in self.digests
+                and path.is_file()
+                and path.stat().st_mtime_ns < self.since
+            ):
+                self.digests[label] = file_digest(path)
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and Reads._opened is not None:
+        path, _, flags = arguments
+        if not isinstance(path, int) and not flags & (os.O_WRONLY | os.O_RDWR):
+            Reads._opened.add(os.fsdecode(path))

@@ -1,0 +1,93 @@
+"""Outputs at the coordinates where they were observed."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import xarray as xr
+
+from sounding.errors import InputError, suggest
+from sounding.typing import Array
+
+# Coordinates closer than this share of a step are the same, which forgives printing in float32.
+_SAME = 1e-3
+
+
+def align(output: xr.DataArray, observed: xr.DataArray, interpolate: bool = False) -> xr.DataArray:
+    """`output` on the dimensions of `observed`, after its own `run` or `draw`.
+
+    A grid may be observed on a grid, or at points whose coordinates share one dimension.
+    """
+    axes = [dim for dim in output.dims if dim not in ("run", "chain", "draw")]
+    for axis, wanted in _targets(output, axes, observed).items():
+        output = _along(output, axis, wanted, interpolate)
+    output = output.expand_dims({d: n for d, n in observed.sizes.items() if d not in output.dims})
+    return output.transpose(..., *observed.dims).assign_coords(observed.coords)
+
+
+def _targets(
+    output: xr.DataArray, axes: list[Hashable], observed: xr.DataArray
+) -> dict[Hashable, xr.Variable | tuple[Hashable, ...]]:
+    """For each axis of the output, the labels that were observed, or else a dimension to match."""
+    if all(axis in observed.coords for axis in axes):
+        return {axis: observed[axis].variable for axis in axes}
+    if len(axes) == observed.ndim == len(observed.indexes) == 1:
+        return {axes[0]: observed[observed.dims[0]].variable}
+    if not observed.coords and observed.shape == tuple(output.sizes[axis] for axis in axes):
+        names = axes if set(axes) == set(observed.dims) else observed.dims
+        return {axis: (name,) for axis, name in zip(axes, names, strict=True)}
+    problem = (
+        f"'{output.name}' varies along {', '.join(map(str, axes))}, and its observations do not"
+    )
+    raise InputError(problem, "Give them those coordinates, or observe a summary")
+
+
+def _along(
+    output: xr.DataArray,
+    axis: Hashable,
+    wanted: xr.Variable | tuple[Hashable, ...],
+    interpolate: bool,
+) -> xr.DataArray:
+    labels, bare = output[axis].values, output.drop_vars(axis, errors="ignore")
+    if isinstance(wanted, tuple):
+        return bare.isel({axis: xr.Variable(wanted, np.arange(len(labels)))})
+    where = _positions(labels, np.ravel(wanted.values), axis, output.name)
+    nearest = np.round(where)
+    between = np.abs(where - nearest) > _SAME
+    if between.any() and not interpolate:
+        problem = f"'{output.name}' has no value at {axis} = {np.ravel(wanted.values)[between][0]}"
+        raise InputError(problem, "Observe it at its own coordinates, or ask to interpolate")
+    place = xr.Variable(wanted.dims, np.where(between, where, nearest).reshape(wanted.shape))
+    known, order = place.fillna(0), np.argsort(labels)
+    low, high = (
+        bare.isel({axis: xr.Variable(wanted.dims, order[step(known.values).astype(int)])})
+        for step in (np.floor, np.ceil)
+    )
+    return (low + (high - low) * (place % 1)).rename(output.name)
+
+
+def _positions(labels: Array, wanted: Array, axis: Hashable, name: Hashable) -> Array:
+    """Fractional positions among the sorted labels; NaN beyond their ends."""
+    labels = np.sort(labels)
+    if _sort_of(labels) != _sort_of(wanted):
+        problem = (
+            f"'{name}' has {_sort_of(labels)} for {axis}, but is observed at {_sort_of(wanted)}"
+        )
+        raise InputError(problem, "Use the same for both")
+    if _sort_of(labels) == "labels":
+        for label in np.setdiff1d(wanted, labels):
+            raise InputError(f"'{name}' has no {axis} '{label}'", suggest(str(label), labels))
+        return np.searchsorted(labels, wanted).astype(float)
+    if _sort_of(labels) == "dates":
+        labels, wanted = (
+            (times - labels[0]) / np.timedelta64(1, "s") for times in (labels, wanted)
+        )
+    labels = labels.astype(float)
+    margin = _SAME * np.diff(labels).min(initial=np.ptp(labels))
+    inside = (labels[0] - margin <= wanted) & (wanted <= labels[-1] + margin)
+    return np.where(inside, np.interp(wanted, labels, np.arange(len(labels))), np.nan)
+
+
+def _sort_of(labels: Array) -> str:
+    return {"M": "dates", "f": "numbers", "i": "numbers", "u": "numbers"}.get(
+        labels.dtype.kind, "labels"
+    )

@@ -1,0 +1,29 @@
+"""kind = "python": a function in a file."""
+
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from sounding.ensemble.function import Function
+from sounding.study.kinds.simulated import SimulatorStudy
+from sounding.study.schema import Section
+
+
+class PythonModel(Section):
+    kind: Literal["python"]
+    function: str
+    files: tuple[str, ...] = ()
+    batch: PositiveInt | None = None
+    jax: bool = False
+
+
+class PythonStudy(SimulatorStudy):
+    model: PythonModel
+
+    def simulator(self) -> Function:
+        settings = self.model.model_dump(exclude={"kind", "jax"}, exclude_none=True)
+        if not self.model.jax:
+            return Function(**settings, folder=self.folder)
+        from sounding.ensemble.jax_function import JaxFunction
+
+        return JaxFunction(**settings, folder=self.folder)

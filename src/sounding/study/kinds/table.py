@@ -1,0 +1,37 @@
+"""kind = "table": runs that were made elsewhere."""
+
+from pathlib import Path
+from typing import Literal
+
+from sounding.ensemble.runs import Runs
+from sounding.errors import ComputationError
+from sounding.study.kinds.own import RunsStudy
+from sounding.study.schema import InputFile, Section, Step
+
+
+class TableModel(Section):
+    kind: Literal["table"]
+    runs: InputFile
+    outputs: list[str] | None = None
+
+
+class TableStudy(RunsStudy):
+    model: TableModel
+
+    def runs(self) -> Runs:
+        return Runs.from_table(self.model.runs, self.prior(), self.model.outputs)
+
+    def steps(self, out: Path) -> list[Step]:
+        name = self.model.runs.name
+        inputs = {key: [unknown, unknown.unit] for key, unknown in self.parameters.items()}
+        settings = [self.model, name, inputs, self.summaries]
+        origin = f"The runs are those of {name}."
+        return [
+            Step("ensemble", f"read {name}", settings, lambda _: self.groups(self.runs(), origin))
+        ]
+
+    def check(self) -> list[str]:
+        runs = self.runs()
+        if not runs.ok.any():
+            raise ComputationError(f"every run in the table failed: {next(iter(runs.reasons()))}")
+        return [f"{len(runs):,} runs, of which {runs.ok.sum():,} are ok.", *self.findings(runs)]
