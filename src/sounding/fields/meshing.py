@@ -57,17 +57,27 @@ def with_count(build: Callable[[float], Mesh], cells: int, size: float) -> Mesh:
     Counts jump as details of the outline appear, so a small mesh may overshoot. It never falls
     short.
     """
-    best, too_fine, too_coarse, tries = None, 0.0, np.inf, 0
-    while best is None or (len(best.triangles) > (1 + _SURPLUS) * cells and tries < _TRIES):
-        mesh, tries = build(size), tries + 1
+    best, too_fine, too_coarse, aim = None, 0.0, np.inf, (1 + _SURPLUS / 2) * cells
+    tried: list[tuple[float, int]] = []
+    while best is None or (len(best.triangles) > (1 + _SURPLUS) * cells and len(tried) < _TRIES):
+        mesh = build(size)
         count = len(mesh.triangles)
         if count >= cells and (best is None or count < len(best.triangles)):
             best = mesh
+        tried.append((size, count))
         too_fine, too_coarse = (size, too_coarse) if count >= cells else (too_fine, size)
-        size *= (count / (cells * (1 + _SURPLUS / 2))) ** 0.55
+        size *= (count / aim) ** (1 / _steepness(tried))
         if not too_fine < size < too_coarse:
             size = np.sqrt(too_fine * too_coarse)
     return best
+
+
+def _steepness(tried: list[tuple[float, int]]) -> float:
+    """The power of the size by which the count falls: 2, or less if part of the mesh is fixed."""
+    if len(tried) < 2:
+        return 2.0
+    size, count = np.log(np.divide(tried[-1], tried[-2]))
+    return float(np.clip(-count / size, 0.5, 2))
 
 
 def pieces(mesh: Mesh) -> Ints:

@@ -35,7 +35,7 @@ def trace(mask: Grid) -> shapely.Geometry:
 def resolvable(area: shapely.Geometry, finest: float) -> list[shapely.Polygon]:
     """The pieces of an area, without the gaps, necks, holes and specks that edges would miss."""
     radius = 0.3 * finest
-    area = area.simplify(finest / 10)
+    area = area.simplify(finest / 30)
     for distance in (radius, -2 * radius, radius):
         area = area.buffer(distance, join_style="mitre", mitre_limit=1.5)
     least = 2 * finest**2
@@ -46,7 +46,7 @@ def resolvable(area: shapely.Geometry, finest: float) -> list[shapely.Polygon]:
         for piece in shapely.get_parts(area)
         if piece.area > 2 * least
     ]
-    return list(shapely.get_parts(shapely.union_all(pieces).simplify(finest / 10)))
+    return list(shapely.get_parts(shapely.union_all(pieces).simplify(finest / 30)))
 
 
 def divide(piece: shapely.Polygon, size: Size, finest: float) -> shapely.Geometry:
@@ -98,8 +98,11 @@ def _graded(lengths: Floats, steps: Floats) -> Floats:
 
 def _corners(ring: Floats, edges: Floats) -> Ints:
     """The sharp corners, sharpest first, that leave room for an edge between them."""
-    heading = np.diff(ring, axis=0) @ [1, 1j]
-    turn = np.abs(np.angle(heading / np.roll(heading, 1)))
+    z = ring @ [1, 1j]
+    behind, ahead = (np.interp((edges + step) % edges[-1], edges, z) for step in (-0.5, 0.5))
+    # A corner that tracing has rounded is still sharp when seen from half an edge away.
+    from_afar = np.angle((ahead - z) / (z - behind))[:-1]
+    turn = np.abs([from_afar, np.angle(np.diff(z) / np.roll(np.diff(z), 1))]).max(axis=0)
     order = np.argsort(-turn, kind="stable")
     kept = [order[0]]
     for corner in order[turn[order] > _SHARP]:

@@ -34,7 +34,7 @@ class NetcdfRaster(Raster):
             factor = unit_factor(axis.attrs.get("units", ""), "length", self.path, str(axis.name))
             return str(axis.dims[0]), axis.values.astype(float) * factor
         fields = [field for field in self.dataset.data_vars.values() if field.ndim == 2]
-        if fields and {"xmin", "ymax", "spacing"} <= self.attrs.keys():
+        if fields and self._is_placed_by_attributes(fields[0]):
             dim, step = str(fields[0].dims["yx".index(letter)]), self._length("spacing")
             offsets = step * np.arange(self.dataset.sizes[dim])
             x, y = self._length("xmin") + offsets, self._length("ymax") - offsets
@@ -42,6 +42,14 @@ class NetcdfRaster(Raster):
         remedy = "Give a grid in metres of a map projection, not in degrees. "
         remedy += suggest(letter, self.dataset.variables)
         raise InputError(f"it has no {letter} axis", remedy, file=self.path)
+
+    def _is_placed_by_attributes(self, field: xr.DataArray) -> bool:
+        """Whether `xmin` and `ymax` can be trusted: a cropped file keeps those of the whole."""
+        stated = [
+            float(self.attrs.get(key, n)) for key, n in zip(("ny", "nx"), field.shape, strict=True)
+        ]
+        whole = tuple(stated) == field.shape and not field.indexes
+        return whole and {"xmin", "ymax", "spacing"} <= self.attrs.keys()
 
     def _length(self, attribute: str) -> float:
         """A global attribute such as "450 m"."""

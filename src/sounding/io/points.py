@@ -71,7 +71,7 @@ class TablePoints(PointList):
             if name in self._headings:
                 raise InputError(f"two columns are named '{name}'", "Rename one", file=path)
             units = (
-                rest[0][:-1] if rest else self._table.attrs["units"].get(heading, "").strip("()[]")
+                rest[0][:-1] if rest else self._table.attrs["units"].get(heading, "").strip("()[]-")
             )
             self._headings[name] = heading
             self.variables[name] = {"units": units, "dtype": np.dtype(float)}

@@ -13,6 +13,9 @@ from sounding.typing import Floats
 # Codes and full descriptions come before CF's parameters, which some products give only in part.
 _DESCRIPTIONS = ("spatial_epsg", "epsg_code", "crs_wkt", "spatial_ref", "proj4text", "proj4", "crs")
 
+# Products that name no datum are on this one, whatever ellipsoid they quote.
+_WGS84 = {"horizontal_datum_name": "World Geodetic System 1984"}
+
 # Ellipsoids in common use differ by a few parts in 100,000; other parameters by far more.
 _SAME_WITHIN = 2e-4
 
@@ -25,7 +28,7 @@ def projection_of(dataset: xr.Dataset, path: Path) -> CRS | None:
             if described:
                 return CRS(str(described[0]).removeprefix("+init=").removesuffix(".0"))
             if "grid_mapping_name" in attrs:
-                return CRS.from_cf(attrs)
+                return CRS.from_cf(attrs if "earth_radius" in attrs else _WGS84 | attrs)
         except (CRSError, KeyError) as error:
             remedy = "Give its grid mapping a `crs_wkt` or `spatial_epsg` attribute"
             problem = f"the projection cannot be read ({error})"

@@ -68,7 +68,7 @@ class Raster(Source):
                 x, y = across[inside.any(axis=0)], up[inside.any(axis=1)]
                 corners += [(x.min(), y.min()), (x.max(), y.max())]
         if not corners:
-            problem, remedy = f"it marks no cell within {box}", "Set it to 1 inside the region"
+            problem, remedy = f"it marks no cell within {box}", "Move the region, or mark it with 1"
             raise InputError(problem, remedy, file=self.path, place=f"variable {name}")
         return Box.around(np.array(corners)).grown(abs(self.x[1] - self.x[0]))
 

@@ -45,6 +45,7 @@ EXAMPLES: dict[Quantity, str] = {
 
 _WATER = re.compile(r"(?:\b|(?<=m))(?:w\.? ?e(?:q|\b)\.?|(?:of )?water(?: eq\w*\.?)?)")
 _ICE = re.compile(r"\b(?:i\.?e\b\.?|(?:of )?ice(?: eq\w*\.?)?)")
+_DENOMINATOR = re.compile(r"/ *\((.*?)\)")
 _TERM = re.compile(r"[ .*]*(/?) *([a-z]+)(?:\^|\*\*)?[({]?(-?\d+(?:/[1-9]|\.\d+)?)?[)}]?[ .]*")
 
 
@@ -55,6 +56,7 @@ def conversion(units: str, quantity: Quantity, density: float = 917.0) -> float 
     """
     text = units.lower().replace("_", " ").replace(" per ", "/")
     text = text.translate(str.maketrans("⁻−¹²·", "--12 "))
+    text = _DENOMINATOR.sub(lambda match: "/" + "/".join(match[1].split()), text)
     text, as_water = _WATER.subn(" ", _ICE.sub(" ", text))
     size, powers = _parse(text)
     if quantity == "rate" and powers == _MASS_FLUX:

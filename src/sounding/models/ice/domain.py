@@ -43,10 +43,14 @@ class Surroundings:
 
     def __init__(self, cover: Grid, modelled: Bools, fringe: float = 0.0) -> None:
         """Ice left out within `fringe` metres of the sea does not hide the sea from an edge."""
-        self.cover = cover
         ocean, ice = cover.values == Cover.OCEAN, cover.values >= Cover.GROUNDED
-        reach = max(_FRINGE, fringe / cover.spacing)
-        coastal = ocean.any() & (ndimage.distance_transform_edt(~ocean) <= reach)
+        self.left_out, self.reach = (
+            cover.like(ice & ~modelled),
+            max(_FRINGE * cover.spacing, fringe),
+        )
+        coastal = ocean.any() & (
+            ndimage.distance_transform_edt(~ocean, cover.spacing) <= self.reach
+        )
         # A ring of cells round the grid stands for whatever it was cut from.
         outside = np.pad(~(ice & (modelled | coastal)), 1, constant_values=True)
         bordering = outside & ndimage.maximum_filter(~outside, 5)
@@ -59,11 +63,17 @@ class Surroundings:
     def classify(self, mesh: Mesh) -> Ints:
         """Each boundary edge takes the kind of the nearest such cell outside the mesh."""
         normals = mesh.normals[mesh.on_boundary]
-        step = normals / np.linalg.norm(normals, axis=1, keepdims=True) * self.cover.spacing / 2
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        middles: Floats = mesh.points[mesh.boundary_edges].mean(axis=1)
         outside = mesh.locate(self.points) < 0
         outside |= ~outside.any()
-        middles: Floats = mesh.points[mesh.boundary_edges].mean(axis=1)
-        return self.kinds[outside][KDTree(self.points[outside]).query(middles + step)[1]]
+        _, nearest = KDTree(self.points[outside]).query(
+            middles + normals * self.left_out.spacing / 2
+        )
+        # A cut that runs into the front has the sea close by, but looks out over ice.
+        view = [middles + normals * self.reach * share for share in (0.4, 0.8, 1.2)]
+        cut = np.all([self.left_out.nearest(points, True) for points in view], axis=0)
+        return np.where(cut, Boundary.FIXED, self.kinds[outside][nearest])
 
 
 def held_part(mesh: Mesh, surroundings: Surroundings, grounded: Bools) -> Mesh | None:

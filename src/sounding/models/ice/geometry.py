@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,12 @@ class Geometry:
     def ice(self) -> Bools:
         return self.cover.values >= Cover.GROUNDED
 
+    @cached_property
+    def grounded(self) -> Grid:
+        """1 on grounded ice and 0 on floating ice."""
+        on_bed = self.cover.like((self.cover.values == Cover.GROUNDED).astype("float32"))
+        return on_bed.where(self.ice).filled()
+
     def draught(self, thickness: Floats) -> Floats:
         return thickness * self.ice_density / self.water_density
 
@@ -59,6 +66,9 @@ class Geometry:
         Both come from the same nodes, so that the bed's roughness cancels in their sum.
         """
         bed, at_nodes = (grid.linear(mesh.points) for grid in (self.bed, self.thickness))
+        # Interpolation lets a deep cavity undercut the lightly grounded ice beside it.
+        grounded = self.grounded.linear(mesh.points) > 0.5
+        bed[grounded] = np.maximum(bed, CLEARANCE - self.draught(at_nodes))[grounded]
         thickness = at_nodes[mesh.triangles].mean(axis=1)
         # A cell is thicker than its thinnest corner, and must not run aground there for that.
         afloat = (bed < -self.draught(at_nodes))[mesh.triangles].all(axis=1)

@@ -20,6 +20,8 @@ from sounding.typing import Bools, Floats
 CONTRAST = 5.0  # The largest size over the finest, unless `resolution` sets the finest.
 _FAST_QUANTILE = 0.97  # Ice that deforms faster than this share of the rest gets the finest size.
 _SLOWEST_REFINED = 1e-3  # A strain rate, per year.
+_BAND = 1.5  # Edges of the finest size on each side of a margin.
+_MARGINS_SHARE = 0.8  # The most that they may take of a given number of cells.
 _SAMPLES = 200_000
 
 
@@ -29,7 +31,7 @@ class Refinement:
     def __init__(
         self, area: shapely.Geometry, cover: Grid, modelled: Bools, velocity: list[Grid]
     ) -> None:
-        self.area = area
+        self.area, self.spacing = area, cover.spacing
         centres = cover.centres(modelled)
         self.samples = centres[:: len(centres) // _SAMPLES + 1].copy()
         self.strain = _strain_rate(*velocity)
@@ -42,8 +44,8 @@ class Refinement:
 
         def size(points: Floats) -> Floats:
             by_strain = largest / (1 + (CONTRAST - 1) * self.strain.linear(points) / self.fast)
-            distance = tree.query(points, distance_upper_bound=largest / GRADING)[0]
-            return np.minimum(by_strain, finest * (1 - GRADING) + GRADING * distance).clip(
+            distance = tree.query(points, distance_upper_bound=2 * largest / GRADING)[0]
+            return np.minimum(by_strain, finest + GRADING * (distance - _BAND * finest)).clip(
                 min=finest
             )
 
@@ -85,7 +87,8 @@ class Refinement:
 
     def _require_room(self, cells: int, resolution: float) -> None:
         # Sizes grow steadily away from a margin, which fixes the count along each metre of it.
-        least = self.margins.length * 2 / (CELL_AREA * GRADING * resolution)
+        shore = (self.margins.buffer(self.spacing, quad_segs=2) & self.area).area / self.spacing
+        least = shore * (_BAND + 1 / GRADING) / (CELL_AREA * resolution) / _MARGINS_SHARE
         if least > cells:
             problem = (
                 f"{resolution:g} m along the grounding line and front takes about {least:,.0f}"

@@ -99,6 +99,7 @@ def read_velocities(
     else:
         listed = source.points[box.holds(source.points)]
         points, gaps = listed[keep], listed[on_ice & ~known]
+        attrs["dropped_no_position"] = int((~np.isfinite(source.points)).any(axis=1).sum())
         grids = gridded(points, values[keep], cover, source.path)
     return Velocities(source.path, points, values[keep], stated, grids, gaps, attrs)
 
