@@ -7,14 +7,20 @@ __version__ = "0.1.0"
 
 # Names load on first use, because importing JAX and xarray takes over a second.
 _PUBLIC = {
-    "ensemble.clusters": ["PBS", "Dask", "Slurm"],
+    "ensemble.clusters": ["Dask"],
     "ensemble.command": ["Command"],
     "ensemble.executor": ["Processes"],
     "ensemble.function": ["Function"],
     "ensemble.jax_function": ["JaxFunction"],
+    "ensemble.queues": ["PBS", "Slurm"],
     "ensemble.running": ["evaluate", "run"],
     "ensemble.runs": ["Runs"],
     "ensemble.umbridge": ["UMBridge"],
+    "calibration.choice": ["calibrate"],
+    "fields.matern": ["MaternField"],
+    "fields.mesh": ["Mesh"],
+    "fields.pde": ["Quantity"],
+    "prediction.choice": ["forecast"],
     "errors": ["ComputationError", "InputError"],
     "io.output_files": ["OutputFile"],
     "io.results": ["load"],

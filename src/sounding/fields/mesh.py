@@ -57,12 +57,16 @@ class Mesh:
             raise InputError("nodes on opposite sides do not match", "Give a periodic mesh")
         return type(self)(self.points, self.triangles, first[group])
 
+    def __reduce__(self) -> tuple[type, tuple[Floats, Ints, Ints | None]]:
+        # What is cached cannot all be sent to another process.
+        return type(self), (self.points, self.triangles, self.twin)
+
     def __repr__(self) -> str:
         return f"Mesh({len(self.points)} nodes, {len(self.triangles)} cells)"
 
     @cached_property
     def centroids(self) -> Floats:
-        return self.points[self.triangles].mean(axis=1)
+        return self.to_cells(self.points)
 
     @cached_property
     def sides(self) -> Ints:
@@ -85,9 +89,29 @@ class Mesh:
         """The gradient of each corner's linear basis function: (cells, 3, 2)."""
         return -self.normals / (2 * self.areas[:, None, None])
 
+    @cached_property
+    def distinct(self) -> Ints:
+        """The node that stands for each node: itself, unless the mesh is periodic."""
+        return np.arange(len(self.points)) if self.twin is None else self.twin
+
+    @cached_property
+    def patch_areas(self) -> Floats:
+        """The area of all the cells round each node."""
+        corners = self.distinct[self.triangles].ravel()
+        return np.bincount(corners, self.areas.repeat(3))[self.distinct]
+
+    def to_cells(self, nodal: Floats) -> Floats:
+        return nodal[self.triangles].mean(axis=1)
+
+    def to_nodes(self, values: Floats) -> Floats:
+        """Average values on the cells, or at their corners, by area round each node."""
+        weighted = self.areas[:, None] * values.reshape(len(self.areas), -1) * np.ones(3)
+        totals = np.bincount(self.distinct[self.triangles].ravel(), weighted.ravel())
+        return totals[self.distinct] / self.patch_areas
+
     def neighbours(self, wrap: bool = True) -> Ints:
         """The cell across each side, or -1. With `wrap`, periodic sides have neighbours too."""
-        nodes = self.sides if self.twin is None or not wrap else self.twin[self.sides]
+        nodes = self.distinct[self.sides] if wrap else self.sides
         start, end = nodes.reshape(-1, 2).T
         keys, opposite = start * len(self.points) + end, end * len(self.points) + start
         order = np.argsort(keys)
@@ -142,6 +166,15 @@ class Mesh:
             attrs = {"standard_name": f"projection_{axis}_coordinate", "units": "m"}
             dataset[f"node_{axis}"] = ("node", values, attrs)
         return dataset if self.twin is None else dataset.assign(twin=("node", self.twin))
+
+    def attach(self, fields: xr.Dataset) -> xr.Dataset:
+        """The fields and the mesh together, with each field's place on it declared."""
+        tagged = fields.copy()
+        for field in tagged.data_vars.values():
+            for dim, location in (("node", "node"), ("cell", "face")):
+                if dim in field.dims:
+                    field.attrs |= {"mesh": "topology", "location": location}
+        return tagged.merge(self.to_dataset())
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:

@@ -1,7 +1,7 @@
 """A posterior pushed through the simulator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any, Self
@@ -32,13 +32,14 @@ def gaussian_band(mean: xr.DataArray, variances: Mapping[str, Any]) -> xr.Datase
 
 @dataclass(frozen=True)
 class Forecast:
-    """For each quantity, a dataset over `time`: `mean`, `sd`, `p05`, `p95` and `variance` by source.
+    """For each quantity, `mean`, `sd`, `p05`, `p95` and `variance` by source, over `time`.
 
     Methods add what else they know, such as `prior_sd` and sensitivity maps.
     """
 
     quantities: Mapping[str, xr.Dataset]
     checks: Sequence[Check] = ()
+    final_state: xr.Dataset = field(default_factory=xr.Dataset)
 
     def __getitem__(self, quantity: str) -> xr.Dataset:
         if quantity not in self.quantities:
@@ -75,14 +76,14 @@ class Forecast:
         return figure
 
     def to_groups(self) -> Groups:
-        root = with_checks(xr.Dataset(), self.checks)
+        root = with_checks(self.final_state, self.checks)
         return {"forecast": root} | {f"forecast/{k}": v for k, v in self.quantities.items()}
 
     @classmethod
     def from_groups(cls, groups: Groups) -> Self:
         prefix = "forecast/"
         bands = {k.removeprefix(prefix): v for k, v in groups.items() if k.startswith(prefix)}
-        return cls(bands, checks_of(groups["forecast"]))
+        return cls(bands, checks_of(groups["forecast"]), groups["forecast"])
 
     def save(self, path: str | Path) -> None:
         save(self.to_groups(), path)

@@ -30,9 +30,11 @@ class Posterior(ABC):
         return all(check.passed for check in self.checks)
 
     def to_groups(self, draws: int = 20, seed: int = 0) -> Groups:
-        """The summary, and some draws in ArviZ's layout."""
-        sampled = self.sample(draws, seed).expand_dims(chain=[0])
-        return {"calibration": self.summary(), "posterior": sampled}
+        """The summary and, if the checks passed, some draws in ArviZ's layout."""
+        groups = {"calibration": self.summary()}
+        if self.converged:
+            groups["posterior"] = self.sample(draws, seed).expand_dims(chain=[0])
+        return groups
 
     def save(self, path: str | Path, draws: int = 20, seed: int = 0) -> None:
         save(self.to_groups(draws, seed), path)

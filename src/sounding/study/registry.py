@@ -12,7 +12,7 @@ KINDS = {
     "python": "sounding.study.kinds.python:PythonStudy",
     "table": "sounding.study.kinds.table:TableStudy",
     "umbridge": "sounding.study.kinds.umbridge:UMBridgeStudy",
-    "ice": "sounding.study.kinds.ice:IceStudy",
+    "ice": "sounding.study.kinds.ice.study:IceStudy",
 }
 
 # Functions that fill a folder with study.toml and its data.

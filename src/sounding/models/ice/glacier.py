@@ -6,10 +6,14 @@ from typing import Self
 
 import numpy as np
 import xarray as xr
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 
+from sounding import plotting
 from sounding.errors import InputError
+from sounding.fields.atlas import Atlas
 from sounding.fields.mesh import Mesh
-from sounding.typing import Array
+from sounding.typing import Array, Floats
 
 
 class Boundary(IntEnum):
@@ -18,6 +22,8 @@ class Boundary(IntEnum):
     FREE_SLIP = 2  # No flow across and no drag along.
     LAND = 3  # The velocity is given, and no ice flows in.
 
+
+_COLOURS = (plotting.ORANGE, plotting.BLUE, plotting.GREEN, "black")
 
 # Where each field lives, and its unit.
 _FIELDS = {
@@ -64,15 +70,49 @@ class Glacier:
                 raise InputError(f"has shape {values.shape}, or gaps", remedy, place=name)
             object.__setattr__(self, name, np.broadcast_to(values, shape).copy())
 
+    @property
+    def height_above_flotation(self) -> Floats:
+        """On each cell; negative where the ice floats."""
+        depth = np.maximum(-self.mesh.to_cells(self.bed), 0)
+        return self.thickness - depth * self.water_density / self.ice_density
+
+    @property
+    def surface(self) -> Floats:
+        freeboard = (1 - self.ice_density / self.water_density) * self.thickness
+        return np.maximum(self.mesh.to_cells(self.bed) + self.thickness, freeboard)
+
+    @property
+    def outline(self) -> xr.DataArray:
+        """The height above flotation at the nodes, which is zero on the grounding line."""
+        height = self.mesh.to_nodes(self.height_above_flotation)
+        return xr.DataArray(
+            height, dims="node", attrs={"long_name": "height above flotation", "units": "m"}
+        )
+
+    def plot(self) -> Figure:
+        """The mesh and its boundaries, beside the thickness."""
+        atlas = Atlas(self.mesh.attach(xr.Dataset({"outline": self.outline})))
+        figure, (left, right) = atlas.panels(1, 2)
+        width = min(0.3, 15 / np.sqrt(len(self.thickness)))
+        left.triplot(*self.mesh.points.T / 1e3, self.mesh.triangles, color="0.25", linewidth=width)
+        for kind in np.unique(self.boundary):
+            edges = self.mesh.points[self.mesh.boundary_edges[self.boundary == kind]] / 1e3
+            name = Boundary(kind).name.lower().replace("_", " ")
+            left.add_collection(LineCollection(edges, color=_COLOURS[kind], lw=1.8, label=name))
+        atlas.frame(left, "mesh")
+        left.legend(fontsize=8, loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)
+        atlas.draw(right, atlas.image(self.thickness), "thickness", "m", cmap="viridis")
+        return figure
+
     def to_dataset(self) -> xr.Dataset:
-        dataset = self.mesh.to_dataset().assign_coords(component=["x", "y"])
+        dataset = xr.Dataset(coords={"component": ["x", "y"]})
         for name, (dims, unit) in _FIELDS.items():
             dataset[name] = (dims, getattr(self, name), {"units": unit})
         dataset["boundary"].attrs = {
             "flag_values": [int(kind) for kind in Boundary],
             "flag_meanings": " ".join(kind.name.lower() for kind in Boundary),
         }
-        return dataset.assign_attrs(
+        return self.mesh.attach(dataset).assign_attrs(
             ice_density=self.ice_density, water_density=self.water_density, crs=self.crs
         )
 

@@ -48,8 +48,7 @@ def _require_coverage(grid: Grid, glacier: Glacier, path: File, name: str) -> No
     """A map must cover most of the mesh or, as one of melt does, most of the floating ice."""
     mesh = glacier.mesh
     known = np.isfinite(grid.nearest(mesh.centroids))
-    depth = -glacier.bed[mesh.triangles].mean(axis=1)
-    afloat = glacier.ice_density * glacier.thickness < glacier.water_density * depth
+    afloat = glacier.height_above_flotation < 0
     shares = [np.average(known, weights=a) for a in (mesh.areas, mesh.areas * afloat) if a.any()]
     if max(shares) < _LEAST_COVERAGE:
         problem = f"it covers only {shares[0]:.0%} of the mesh"

@@ -25,6 +25,9 @@ _ROUNDED_ERROR = 0.5
 # A window with more cells is thinned. No mesh resolves them, and their errors are not independent.
 MOST_VELOCITIES = 3_000_000
 
+# No shallow-shelf model is truer than this, however small the errors that a product states.
+DISCREPANCY = "0.2% + 1"
+
 
 @dataclass(frozen=True, eq=False)
 class Velocities:
@@ -63,7 +66,7 @@ class Velocities:
         x, y = (("point", axis, {"units": "m"}) for axis in self.points[keep].T)
         coords = {"x": x, "y": y, "component": ["x", "y"]}
         values = xr.DataArray(self.values[keep], coords, ("point", "component"), attrs=attrs)
-        return Observed(values, None if self.errors is None else self.errors[keep])
+        return Observed(values, None if self.errors is None else self.errors[keep], DISCREPANCY)
 
 
 def read_velocities(

@@ -1,0 +1,93 @@
+"""A simulator that is a PDE with a sparse residual."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sounding.errors import InputError, suggest
+from sounding.fields.elements import Elements, rows
+from sounding.fields.equation import Equation
+from sounding.fields.kernels import State
+from sounding.fields.mesh import Mesh
+from sounding.problem.simulator import Simulator
+from sounding.typing import Array
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number to forecast: a JAX function of the state."""
+
+    function: Callable[[State], Array]
+    unit: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """`factor` times the change in another quantity since the start. It needs no adjoint."""
+
+    of: str
+    factor: float
+    unit: str
+
+
+class PDE(Simulator):
+    """A steady equation, which is calibrated, and the equations that step it through time.
+
+    `state` holds every field, with a default for each input and a first guess for each unknown.
+    It gains `elements`, the cells' `x` and `y`, `time_step`, and the `time` at the step's end.
+    """
+
+    # A nodal field whose zero contour is drawn on maps.
+    outline: xr.DataArray | None = None
+
+    def __init__(
+        self,
+        mesh: Mesh,
+        state: State,
+        steady: Equation,
+        stepping: Sequence[Equation] = (),
+        quantities: Mapping[str, Quantity | Change] | None = None,
+        units: Mapping[str, str] | None = None,
+    ) -> None:
+        self.mesh, self.steady, self.stepping = mesh, steady, stepping
+        x, y = rows(mesh.centroids)
+        self.state: dict[str, Any] = {
+            "elements": Elements.of(mesh),
+            "x": x,
+            "y": y,
+            "time": 0.0,
+            "time_step": 0.0,
+        }
+        self.state |= state
+        self.quantities, self.units = dict(quantities or {}), dict(units or {})
+
+    def with_inputs(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """The state with these inputs: numbers, or values at the nodes."""
+        nodes, names = len(self.mesh.points), self.steady.physics.inputs
+        for name, value in inputs.items():
+            if name not in names:
+                raise InputError(f"the model has no input '{name}'", suggest(name, names))
+            if np.shape(value) not in ((), (nodes,)) or not np.isfinite(value).all():
+                remedy = f"Give a number, or {nodes} finite values"
+                raise InputError("does not fit the mesh", remedy, place=name)
+        return self.state | {name: np.full(nodes, value, float) for name, value in inputs.items()}
+
+    def __call__(self, **inputs: Any) -> xr.Dataset:
+        """The steady solution."""
+        name = self.steady.unknown
+        return xr.Dataset({name: self.label(name, self.steady.solve(self.with_inputs(inputs))[0])})
+
+    def on_mesh(self, dataset: xr.Dataset) -> xr.Dataset:
+        """Add the mesh, and any line that maps should show, to a dataset of fields."""
+        return self.mesh.attach(
+            dataset if self.outline is None else dataset.assign(outline=self.outline)
+        )
+
+    def label(self, name: str, values: Array, *leading: str) -> xr.DataArray:
+        """A field with its dimensions and unit."""
+        where = "node" if values.shape[len(leading)] == len(self.mesh.points) else "cell"
+        dims = (*leading, where, "component")[: values.ndim]
+        return xr.DataArray(values, dims=dims, attrs={"units": self.units.get(name, "1")})

@@ -1,0 +1,121 @@
+"""Stepping a PDE through time, and the reverse sweep that differentiates it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from math import ceil, isqrt
+
+import jax
+import numpy as np
+
+from sounding import progress
+from sounding.fields.kernels import State
+from sounding.fields.pde import PDE, Quantity
+from sounding.fields.sparse import Factor
+from sounding.precision import compiled
+from sounding.typing import Array, Floats, Ints
+
+# Up to this many bytes of states are kept. A longer run keeps some, and recomputes the rest.
+MEMORY = 2**30
+
+
+class Trajectory:
+    """A run from `start`, with `substeps` equal steps in each interval between the `times`.
+
+    `values` holds each quantity at each of the times, the first of which is the start.
+    """
+
+    def __init__(
+        self,
+        pde: PDE,
+        start: State,
+        times: Floats,
+        substeps: Ints,
+        tolerance: float = 1e-6,
+        memory: int = MEMORY,
+    ) -> None:
+        self.pde, self.start, self.tolerance = pde, start, tolerance
+        self.quantities = {k: q for k, q in pde.quantities.items() if isinstance(q, Quantity)}
+        self.unknowns = [equation.unknown for equation in pde.stepping]
+        self._outputs = np.concatenate([[0], np.cumsum(substeps)])
+        self.steps = int(self._outputs[-1])
+        self._clock = np.interp(np.arange(self.steps + 1), self._outputs, times)
+        needed = self.steps * sum(start[name].nbytes for name in self.unknowns)
+        self._stride = min(ceil(needed / memory), isqrt(self.steps))
+
+        self._kept, outputs = {0: start}, [self._measure(start)]
+        with progress.bar(f"{self.steps} steps forwards", self.steps) as advance:
+            for index, state in enumerate(self._march(0, self.steps), 1):
+                if index % self._stride == 0 or index == self.steps:
+                    self._kept[index] = state
+                if index in self._outputs:
+                    outputs.append(self._measure(state))
+                advance()
+        self.end = self._kept[self.steps]
+        self.values = dict(zip(self.quantities, np.array(outputs).T, strict=True))
+
+    def _measure(self, state: State) -> list[Array]:
+        return [_evaluate(quantity.function, state) for quantity in self.quantities.values()]
+
+    def _timed(self, state: State, step: int) -> State:
+        time, before = self._clock[step + 1].item(), self._clock[step].item()
+        return {**state, "time": time, "time_step": time - before}
+
+    def _march(self, first: int, last: int) -> Iterator[State]:
+        """The state after each step."""
+        state = earlier = self._kept[first]
+        factors: dict[str, Factor | None] = dict.fromkeys(self.unknowns)
+        for step in range(first, last):
+            new = dict(self._timed(state, step))
+            for equation, name in zip(self.pde.stepping, self.unknowns, strict=True):
+                guess = 2 * state[name] - earlier[name] if step > first + 2 else state[name]
+                new[name], factors[name] = equation.solve(new, self.tolerance, guess, factors[name])
+            earlier, state = state, new
+            yield state
+
+    def _backwards(self) -> Iterator[tuple[int, State, State]]:
+        """Each step, last first, with the states before and after it."""
+        marks = sorted(self._kept, reverse=True)
+        for last, first in zip(marks, marks[1:], strict=False):
+            states = [self._kept[first], *self._march(first, last - 1), self._kept[last]]
+            for step in reversed(range(first, last)):
+                yield step, states[step - first], states[step - first + 1]
+
+    def cotangents(self, fields: Sequence[str]) -> dict[str, list[dict[str, Floats]]]:
+        """For each quantity and time, derivatives with respect to `fields` and the first unknowns.
+
+        One sweep carries them all, so each step is factored once.
+        """
+        names = tuple(sorted({*fields, *self.unknowns, self.pde.steady.unknown}))
+        found: dict[str, list[dict[str, Floats]]] = {name: [] for name in self.quantities}
+
+        def begin(state: State) -> None:
+            for name, quantity in self.quantities.items():
+                found[name].insert(0, _slope(quantity.function, names, state))
+
+        with progress.bar(f"{self.steps} steps backwards", self.steps) as advance:
+            for step, before, after in self._backwards():
+                if step + 1 in self._outputs:
+                    begin(after)
+                active = [cotangent for series in found.values() for cotangent in series]
+                state = dict(after)
+                for equation in reversed(self.pde.stepping):
+                    state[equation.unknown] = before[equation.unknown]
+                    equation.pull_back(state, after[equation.unknown], active)
+                advance()
+        begin(self.start)
+        return found
+
+    def gross_change(self, name: str) -> float:
+        """The change in a quantity if the changes in all places were of one sign."""
+        slope = _slope(self.quantities[name].function, tuple(sorted(self.unknowns)), self.end)
+        return sum(np.abs(slope[k] * (self.end[k] - self.start[k])).sum() for k in slope)
+
+
+@partial(compiled, static=1)
+def _evaluate(function: Callable[[State], Array], state: State) -> Array:
+    return function(state)
+
+
+@partial(compiled, static=2)
+def _slope(function: Callable[[State], Array], names: tuple[str, ...], state: State) -> State:
+    return jax.grad(lambda varied: function({**state, **varied}))({k: state[k] for k in names})

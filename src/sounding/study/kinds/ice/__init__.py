@@ -1,0 +1,1 @@
+"""kind = "ice": from satellite velocities to a sea-level forecast."""

@@ -1,0 +1,164 @@
+"""What the report of an ice study says."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from sounding.fields import figures
+from sounding.io.results import Groups
+from sounding.models.ice import Climate, Glacier, plot_change
+from sounding.models.ice.constants import MASS_PER_MM
+from sounding.prediction.adjoint import AdjointForecast
+from sounding.problem.checks import checks_of
+from sounding.report.page import Exhibit, Report
+from sounding.study.kinds.ice.sections import ForecastSection, MapFile
+
+if TYPE_CHECKING:
+    from sounding.study.kinds.ice.study import IceStudy
+
+SCOPE = (
+    "The band is calibration error alone, carried through the linearised model, with velocity "
+    "errors taken as independent. Errors in climate, bed and sliding law are not in it, and are "
+    "usually larger."
+)
+
+
+def report(study: "IceStudy", results: Groups) -> Report:
+    glacier, calibration = Glacier.from_dataset(results["glacier"]), results.get("calibration")
+    facts = setting(study, results) + (_priors(calibration) if calibration else [])
+    line = "The pink line on each map is today's grounding line."
+    grounding = line if np.ptp(np.sign(glacier.outline.values)) else ""
+    inputs = [Exhibit("Mesh and inputs", grounding, glacier.plot(), [("Input", "Value"), *facts])]
+    if not calibration:
+        answer = f"The ice is meshed with {len(glacier.thickness):,} triangles."
+        return Report("Ice sheet", answer, evidence=inputs)
+
+    fit, fields, search = _calibration(calibration)
+    failed = [check for check in checks_of(*results.values()) if not check.passed]
+    if failed:
+        answer = f"There is no result to trust, because a check failed: {failed[0].name.lower()}."
+        return Report("Ice sheet", answer, evidence=[*inputs, fit, fields, search])
+    if not study.forecast:
+        missed = np.sqrt(((calibration["modelled"] - calibration["observed"]) ** 2).mean())
+        answer = f"The calibrated model matches the observed velocities to {missed:.3g} m/yr."
+        return Report(
+            "Ice sheet calibration", answer, fields.figure, [fields.text], [*inputs, fit, search]
+        )
+
+    forecast = AdjointForecast.from_groups(results)
+    caveats = [*climate(study.forecast), SCOPE]
+    evidence = [*inputs, fit, fields, *_forecast(glacier, forecast), search, _truncation(forecast)]
+    return Report(
+        "Sea-level forecast", _answer(forecast), forecast.plot("sea_level"), caveats, evidence
+    )
+
+
+def setting(study: "IceStudy", results: Groups) -> list[tuple[str, str]]:
+    glacier, data = Glacier.from_dataset(results["glacier"]), results["observed_data"]
+    area, height = glacier.mesh.areas / glacier.map_scale**2, glacier.height_above_flotation
+    edges = np.linalg.norm(glacier.mesh.normals, axis=-1)
+    potential = area @ height.clip(min=0) * glacier.ice_density / MASS_PER_MM
+    source, shortest, longest = data["velocity"].attrs, *np.percentile(edges, [1, 99])
+    return [
+        ("Geometry", f"{study.model.geometry.name}: {area.sum() / 1e6:,.0f} km², "
+         f"{np.average(height < 0, weights=area):.0%} afloat, holding {potential:.3g} mm of sea level"),
+        ("Mesh", f"{len(area):,} triangles, with edges of {shortest:,.0f} to {longest:,.0f} m"),
+        ("Velocities", f"{data.sizes['point']:,} points from {source['product']}"),
+        ("Errors", f"{source['error_source']}; and a discrepancy, of median "
+         f"{data['discrepancy'].median():.2g} m/yr"),
+        ("Sliding law", study.model.sliding),
+    ]  # fmt: skip
+
+
+def _priors(calibration: xr.Dataset) -> list[tuple[str, str]]:
+    names = calibration["field"].values.tolist()
+    return [(f"Prior {name}", calibration[name].attrs["prior"]) for name in names]
+
+
+def climate(section: ForecastSection) -> list[str]:
+    """The forcing, with whatever the study did not give called idealised."""
+
+    def amount(key: str, unit: str) -> str:
+        given = getattr(section, key)
+        if isinstance(given, MapFile):
+            return f"the map in {given.file.name}"
+        return f"{getattr(Climate, key) if given is None else given:g} {unit}"
+
+    profile = f"rises with draft to {amount('deep_melt', 'm/yr')} below {amount('melt_depth', 'm')}"
+    melt = profile if section.melt is None else f"is {amount('melt', 'm/yr')}"
+    forcing = (
+        f"Surface mass balance is {amount('smb', 'm/yr')}, and melt under floating ice {melt}."
+    )
+    missing = ["mass balance"] * (section.smb is None)
+    missing += ["melt"] * (section.melt is None and section.deep_melt is None)
+    idealised = (
+        f" The study gives no {' or '.join(missing)}, so that is assumed." if missing else ""
+    )
+    return [f"{'The climate is idealised. ' * bool(missing)}{forcing}{idealised}"]
+
+
+def _answer(forecast: AdjointForecast) -> str:
+    last = forecast["sea_level"].isel(time=-1)
+    mean, sd, years = (float(last[key]) for key in ("mean", "sd", "time"))
+    if not sd:
+        return f"Over {years:g} years this ice changes sea level by {mean:.3g} mm."
+    places = max(0, 1 - int(np.floor(np.log10(sd))))
+    low, high = (f"{float(last[key]):.{places}f}" for key in ("p05", "p95"))
+    return (
+        f"Over {years:g} years this ice changes sea level by {mean:+.{places}f} mm "
+        f"(90 % band from calibration error: {low} to {high} mm)."
+    )
+
+
+def _calibration(calibration: xr.Dataset) -> tuple[Exhibit, Exhibit, Exhibit]:
+    return (
+        Exhibit(
+            "Fit to the velocities",
+            "The histogram counts both components. Residuals beyond 6 errors are in its end bins.",
+            figures.plot_fit(calibration),
+        ),
+        Exhibit(
+            "Calibrated fields",
+            "Drag is the α of the sliding law, and stiffness is the square root of the ice's "
+            "hardness. Where the data say nothing, as of drag under floating ice, the prior remains.",
+            figures.plot_fields(calibration),
+        ),
+        Exhibit("Search and spectrum", figure=figures.plot_spectrum(calibration)),
+    )
+
+
+def _forecast(glacier: Glacier, forecast: AdjointForecast) -> list[Exhibit]:
+    rows = [("Quantity", "Unit", "Start", "Change", "Standard deviation", "Before calibration")]
+    for name, band in forecast.quantities.items():
+        mean, sd, prior_sd = (band[key].values for key in ("mean", "sd", "prior_sd"))
+        figures_ = (
+            f"{mean[0]:.5g}",
+            f"{mean[-1] - mean[0]:+.4g}",
+            f"{sd[-1]:.2g}",
+            f"{prior_sd[-1]:.2g}",
+        )
+        rows.append((name, band["mean"].attrs["units"], *figures_))
+    own = [
+        name for name in forecast.quantities if name not in ("sea_level", "volume_above_flotation")
+    ]
+    return [
+        Exhibit(
+            "The ice at the end",
+            "The black line is the final grounding line.",
+            plot_change(glacier, forecast),
+            rows,
+        ),
+        Exhibit(
+            "Sensitivity of sea level",
+            "The change in sea level for a unit rise in a field over one square metre. "
+            "The colour scale is logarithmic.",
+            forecast.plot_sensitivity("sea_level"),
+        ),
+        *(Exhibit(f"Forecast of {name}", figure=forecast.plot(name)) for name in own),
+    ]
+
+
+def _truncation(forecast: AdjointForecast) -> Exhibit:
+    text = "The band above is exact. One built from the leading eigenpairs alone would be wider."
+    return Exhibit("Low-rank approximation", text, forecast.plot_truncation("sea_level"))
