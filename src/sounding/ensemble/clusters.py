@@ -4,13 +4,11 @@ Each Dask thread hands its call to a worker process like those on one machine, s
 limits and Ctrl-C behave alike everywhere.
 """
 
-import logging
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -33,14 +31,14 @@ def _close(driver: str) -> None:
     _POOLS.setdefault(driver, Pool()).close()
 
 
-def _extra(module: str) -> Any:
+def extra(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
         raise InputError("clusters need Dask", "Run: pip install 'sounding[dask]'") from error
 
 
-class _OnDask(Executor):
+class OnDask(Executor):
     @abstractmethod
     def _connect(self, cleanup: ExitStack) -> Any:
         """A Dask client."""
@@ -76,7 +74,7 @@ def _explained(remote: Future[Any]) -> Future[Any]:
     return local
 
 
-class Dask(_OnDask):
+class Dask(OnDask):
     """A running Dask scheduler, whose workers have Sounding and see the same files."""
 
     def __init__(self, address: str) -> None:
@@ -93,7 +91,7 @@ class Dask(_OnDask):
 
     def _connect(self, cleanup: ExitStack) -> Any:
         try:
-            client = _extra("distributed").Client(self.address, timeout=10, set_as_default=False)
+            client = extra("distributed").Client(self.address, timeout=10, set_as_default=False)
         except InputError:
             raise
         except (OSError, ValueError) as error:
@@ -102,80 +100,3 @@ class Dask(_OnDask):
         cleanup.callback(client.close)
         self._client = client
         return client
-
-
-class _Queue(_OnDask):
-    """Up to `jobs` batch jobs, each making one run at a time on `cores` cores.
-
-    Jobs are submitted as work needs them, and one that reaches its `walltime` is replaced.
-    `setup` lines start each job, and `options` go to dask-jobqueue as they are.
-    """
-
-    cluster: str
-
-    def __init__(
-        self,
-        jobs: int,
-        *,
-        walltime: str,
-        cores: int = 1,
-        memory: str = "4GB",
-        setup: Sequence[str] = (),
-        directives: Sequence[str] = (),
-        logs: str | Path = "job-logs",
-        **options: Any,
-    ) -> None:
-        super().__init__()
-        self.jobs = jobs
-        self.options = {
-            "cores": cores,
-            "memory": memory,
-            "walltime": walltime,
-            "processes": 1,
-            "job_name": "sounding",
-            "job_script_prologue": list(setup),
-            "job_extra_directives": list(directives),
-            "log_directory": str(Path(logs).absolute()),
-            "worker_extra_args": ["--nthreads", "1", "--no-dashboard"],
-            "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            # Without TLS, anyone on the cluster's network could run code as this user.
-            "security": True,
-            "shared_temp_directory": str(Path(logs).absolute()),
-            "silence_logs": logging.CRITICAL,
-        } | options
-
-    @property
-    def capacity(self) -> int:
-        return self.jobs
-
-    def _connect(self, cleanup: ExitStack) -> Any:
-        kind = getattr(_extra("dask_jobqueue"), self.cluster)
-        try:
-            cluster = cleanup.enter_context(kind(**self.options))
-            cluster.scale(jobs=1)
-            cluster.sync(_submitted, cluster)
-        except (OSError, RuntimeError, ValueError, TypeError) as error:
-            problem = f"a job could not be submitted ({str(error).strip().splitlines()[-1]})"
-            raise InputError(
-                problem, "Check the queue's settings, on a node that submits"
-            ) from error
-        # However short the first runs are, waiting work is a reason for another job.
-        cluster.adapt(minimum_jobs=1, maximum_jobs=self.jobs, target_duration="1ms", wait_count=30)
-        client = _extra("distributed").Client(cluster, set_as_default=False)
-        cleanup.callback(client.close)
-        return client
-
-
-async def _submitted(cluster: Any) -> None:
-    """Dask only logs a refusal by the queue, unless the cluster is awaited."""
-    await cluster
-
-
-class Slurm(_Queue):
-    __doc__ = _Queue.__doc__
-    cluster = "SLURMCluster"
-
-
-class PBS(_Queue):
-    __doc__ = _Queue.__doc__
-    cluster = "PBSCluster"

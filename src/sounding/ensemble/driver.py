@@ -3,7 +3,7 @@
 import signal
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future, wait
 from itertools import chain, islice
 
 from sounding import progress
@@ -57,8 +57,7 @@ class Driver:
             self._flying[self.executor.submit(self._task, parcel)] = parcel
 
     def _collect(self, advance: Callable[..., None], total: int) -> None:
-        # The timeout is only to notice workers that have joined.
-        for future in wait(self._flying, timeout=5, return_when=FIRST_COMPLETED).done:
+        for future in self.executor.finished(self._flying):
             parcel = self._flying.pop(future)
             try:
                 receipt = future.result()

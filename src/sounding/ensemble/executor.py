@@ -7,7 +7,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -41,6 +41,20 @@ class Executor(ABC):
             self._submit = self._start(self._cleanup)
         return self._submit(task, item)
 
+    def finished(self, calls: Iterable[Future[Any]]) -> set[Future[Any]]:
+        """Wait for some of the calls, but only a few seconds, since workers may come and go."""
+        done = wait(calls, timeout=5, return_when=FIRST_COMPLETED).done
+        self._require_progress(bool(done))
+        return done
+
+    def _require_progress(self, moved: bool) -> None:  # noqa: B027
+        """Raise if waiting longer is known to be in vain."""
+
+    def _result(self, call: Future[Any]) -> Any:
+        while not self.finished([call]):
+            pass
+        return call.result()
+
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """Results in the order of `items`, which are taken only a little ahead of the workers."""
         task, waiting = Task.of(function), deque[Future[Any]]()
@@ -48,9 +62,9 @@ class Executor(ABC):
             for item in items:
                 waiting.append(self.submit(task, item))
                 if len(waiting) > 2 * self.capacity:
-                    yield waiting.popleft().result()
+                    yield self._result(waiting.popleft())
             while waiting:
-                yield waiting.popleft().result()
+                yield self._result(waiting.popleft())
 
     def __enter__(self) -> Self:
         self._depth += 1

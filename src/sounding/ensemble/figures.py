@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib import ticker
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -25,7 +26,7 @@ def design(runs: Runs) -> Figure:
     """Each pair of inputs; of many, those that best tell failed runs from good ones."""
     names, runs = _most_related(runs, [runs.ok]), _thinned(runs, _MOST_POINTS)
     side = max(len(names) - 1, 1)
-    figure, axes = plotting.panels(side, side, size=(2.2, 2.0) if side > 1 else (4.8, 3.6))
+    figure, axes = plotting.panels(side, side, size=(2.6, 2.3) if side > 1 else (4.8, 3.6))
     for position, axis in enumerate(axes):
         row, column = divmod(position, side)
         if column > row:
@@ -120,24 +121,27 @@ def scalars(runs: Runs) -> list[xr.DataArray]:
 
 def _most_related(runs: Runs, outcomes: list[Any]) -> list[str]:
     names = varied_inputs(runs) or [str(n) for n, v in runs.inputs.items() if v.ndim == 1][:1]
-
-    def strength(name: str) -> float:
-        x, pairs = as_numbers(runs.inputs[name].values), []
-        for outcome in outcomes:
-            known = np.isfinite(outcome)
-            pairs.append((x[known], outcome[known].astype(float)))
-        varying = [(a, b) for a, b in pairs if np.ptp(a) and np.ptp(b)]
-        return max((abs(stats.spearmanr(a, b).statistic) for a, b in varying), default=0)
-
     if len(names) <= MOST_INPUTS:
         return names
-    chosen = sorted(names, key=strength, reverse=True)[:MOST_INPUTS]
+    strength = {n: max(_explained(runs.inputs[n].values, o) for o in outcomes) for n in names}
+    chosen = sorted(names, key=lambda name: -strength[name])[:MOST_INPUTS]
     return [name for name in names if name in chosen]
+
+
+def _explained(values: Any, outcome: Any) -> float:
+    """The share of an outcome's variance in rank that lies between groups of an input's values."""
+    known = np.isfinite(outcome)
+    ranks, groups = stats.rankdata(outcome[known]), np.unique(values[known], return_inverse=True)[1]
+    if values.dtype.kind in "fiu":
+        groups = groups * 5 // (groups.max() + 1)
+    ranks -= ranks.mean()
+    between = np.bincount(groups, ranks) ** 2 / np.maximum(np.bincount(groups), 1)
+    return between.sum() / (ranks @ ranks) if ranks.any() else 0.0
 
 
 def _scale(axis: Any, runs: Runs, name: str, labelled: bool) -> Any:
     """Set an axis up for an input, and return the input's positions along it."""
-    values, unknown = runs.inputs[name].values, (runs.prior or {}).get(name)
+    values, unknown = runs.inputs[name].values, runs.prior and runs.prior.get(name)
     if values.dtype.kind not in "fiu":
         labels = np.unique(values)
         axis.set_ticks(range(len(labels)), [plotting.plain(label) for label in labels])
@@ -149,6 +153,12 @@ def _scale(axis: Any, runs: Runs, name: str, labelled: bool) -> Any:
         and values.max() > 10 * values.min()
     ):
         axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+        axis.set_major_locator(
+            ticker.LogLocator(subs=(1, 3) if np.ptp(np.log10(values)) < 2 else (1,), numticks=5)
+        )
+        axis.set(
+            major_formatter=ticker.FormatStrFormatter("%g"), minor_formatter=ticker.NullFormatter()
+        )
     axis.set_label_text(_label(runs.inputs[name]) if labelled else "")
     axis.set_tick_params(which="both", label1On=labelled)
     return as_numbers(values)

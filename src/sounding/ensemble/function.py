@@ -21,7 +21,7 @@ from sounding.ensemble.model import Inputs, Model
 from sounding.ensemble.result import MAX_LOG, OK, Result
 from sounding.ensemble.watching import Reads, Sources
 from sounding.errors import InputError, suggest
-from sounding.io.outputs import Output, Outputs, as_outputs
+from sounding.io.outputs import as_outputs
 from sounding.typing import Array
 
 
@@ -49,6 +49,7 @@ class Function(Model):
         self.batched, self.batch_size = batch is not None, batch or 1
         self._files = {str(name): self.folder / name for name in files}
         self._sources, self._reads = Sources(self._files), Reads(self.folder)
+        self._modules: dict[str, str] = {}
         _send_whole_if_unimportable(getattr(function, "__module__", None))
 
     @cached_property
@@ -59,11 +60,28 @@ class Function(Model):
         self._sources, self._reads = Sources(self._files), Reads(self.folder)
         # A fresh process has just what the workers will have, whatever this one has imported.
         [seen] = Processes(1).map(self._inspect, [names])
+        self._modules = seen["modules"]
         return seen | {"files": self._sources.digests(), "batched": self.batched}
 
+    def load(self) -> None:
+        """A worker that starts late must not run edited code under the old identity."""
+        self._import()
+        expected, self._modules = self._modules, {}
+        for name, digest in module_digests(None).items() if expected else ():
+            if expected.get(name, digest) != digest:
+                remedy = "Leave it alone during a run, or run again to use the new version"
+                raise InputError(
+                    "changed while the model was running", remedy, file=sys.modules[name].__file__
+                )
+
+    def _import(self) -> None:
+        if "function" not in vars(self):
+            with chdir(self.folder), self._reads.watching():
+                self.function  # noqa: B018
+
     def _inspect(self, names: Sequence[str]) -> dict[str, Any]:
-        with chdir(self.folder), self._reads.watching():
-            function = self.function
+        self._import()
+        function = self.function
         label = str(getattr(function, "__name__", type(function).__name__))
         try:
             inspect.signature(function).bind(**dict.fromkeys(names))
@@ -84,8 +102,8 @@ class Function(Model):
         return self._reads.digests
 
     def results(self, runs: Sequence[Inputs]) -> list[Result]:
+        self._import()
         with chdir(self.folder), self._reads.watching():
-            self.function  # noqa: B018  A function that cannot be loaded is not a failed run.
             results = self._halving(runs) if self.batched else [self._try([r])[0] for r in runs]
         self._sources.require_unchanged()
         return results
@@ -102,22 +120,22 @@ class Function(Model):
         printed = io.StringIO()
         try:
             with redirect_stdout(printed), redirect_stderr(printed):
-                results = [Result.of(outputs) for outputs in self._outputs(runs)]
+                results = self._call(runs)
         except (Exception, SystemExit) as error:
             log = printed.getvalue() + "".join(traceback.format_exception(error))
             return [Result.failed(f"{type(error).__name__}: {error}", log)]
         log = printed.getvalue()[-MAX_LOG:]
         return [result if result.status == OK else replace(result, log=log) for result in results]
 
-    def _outputs(self, runs: Sequence[Inputs]) -> list[Outputs]:
+    def _call(self, runs: Sequence[Inputs]) -> list[Result]:
         if not self.batched:
-            return [as_outputs(self.function(**runs[0]))]
+            return [Result.of(as_outputs(self.function(**runs[0])))]
         columns = {name: np.array([run[name] for run in runs]) for name in runs[0]}
         outputs = as_outputs(self._call_batch(columns))
         for name, output in outputs.items():
             if output.values.shape[:1] != (len(runs),):
                 raise InputError(f"output '{name}' does not have the runs on its first axis")
-        return [{n: _one_of(o, n, row) for n, o in outputs.items()} for row in range(len(runs))]
+        return Result.of_batch(outputs, len(runs))
 
     def _call_batch(self, columns: dict[str, Array]) -> Any:
         return self.function(**columns)
@@ -128,13 +146,6 @@ class Function(Model):
 
 def _is_cache(model: Function, name: str) -> bool:
     return isinstance(getattr(type(model), name, None), cached_property)
-
-
-def _one_of(output: Output, name: str, row: int) -> Output:
-    unnamed = output.dims[0] == f"{name}_axis0"
-    dims = output.dims[:-1] if unnamed else output.dims[1:]
-    coords = {dim: labels for dim, labels in output.coords.items() if dim in dims}
-    return Output(output.values[row, ...], dims, coords, output.units)
 
 
 def _load(source: str, folder: Path) -> Callable[..., Any]:
@@ -167,5 +178,7 @@ def _send_whole_if_unimportable(module: str | None) -> None:
     """A module loaded from a path, as pytest does, is one that a worker cannot find by name."""
     if module in sys.modules and module != "__main__":
         package = module.partition(".")[0]
-        if not any(finder.find_spec(package, None) for finder in sys.meta_path):
+        found = next(filter(None, (f.find_spec(package, None) for f in sys.meta_path)), None)
+        loaded = getattr(sys.modules.get(package), "__file__", None)
+        if found is None or (found.has_location and found.origin != loaded):
             cloudpickle.register_pickle_by_value(sys.modules[module])

@@ -68,7 +68,7 @@ class Recorder:
             record["read"] = self._note(digest_of(read), read.copy)
         self.journal = self.journal or Journal(self.shelf.journals)
         kept = {name: value for name, value in record.items() if value}
-        self.journal.append(order.key, kept, order.inputs, layout.row() if layout else b"")
+        self.journal.append(order.key, kept, order.inputs, result.row)
 
     def _note(self, digest: str, contents: Any) -> str:
         if digest not in self._noted:
@@ -100,6 +100,7 @@ class Job:
         self._recorder = Recorder(shelf, model.reader)
 
     def __call__(self, orders: list[Order]) -> Receipt:
+        self.model.load()
         try:
             with self.shelf.claiming(order.key for order in orders):
                 self._catch_up()

@@ -5,7 +5,6 @@ import sys
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -83,20 +82,18 @@ class Ledger:
         if retry:
             execute |= np.array(self.table.verdicts()) != OK
         stale = ~np.array(self._current, dtype=bool)
-        keys = list(self._place)
+        wanted = ~execute & (stale | reread)
         read = [
             place
-            for place in np.flatnonzero(~execute & (stale | reread)).tolist()
-            if self._finished_folder(keys[place], place).exists()
-            or (
-                stale[place]
-                and self.table.folder[place] == str(self._finished_folder(keys[place], place))
-            )
+            for key, place in (self._place.items() if wanted.any() else ())
+            if wanted[place] and self._can_be_read(key, place, stale[place])
         ]
         return np.flatnonzero(execute), np.array(read, dtype=int)
 
-    def _finished_folder(self, key: str, place: int) -> Path:
-        return self.shelf.run_folder(key, self._attempt[place])
+    def _can_be_read(self, key: str, place: int, stale: bool) -> bool:
+        """A deleted folder fails a run only if its stored outputs are not those now wanted."""
+        folder = self.shelf.run_folder(key, self._attempt[place])
+        return folder.exists() or (stale and self.table.folder[place] == str(folder))
 
     def orders(self, places: Ints, execute: bool) -> Iterator[Order]:
         for place, text in zip(places, spelt(self.inputs, self._first_row[places]), strict=True):

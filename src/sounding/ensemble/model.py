@@ -33,6 +33,9 @@ class Model(Simulator):
     def results(self, runs: Sequence[Inputs]) -> list[Result]:
         """Make some runs. An exception means that none can be made, not that one failed."""
 
+    def load(self) -> None:
+        """Do what is needed only once in a process, and should not count as a run's time."""
+
     def files_read(self) -> dict[str, str]:
         """Digests of files that runs turned out to read, beyond those in the identity."""
         return {}

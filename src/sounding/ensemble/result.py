@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from sounding.io.outputs import Output, Outputs
-from sounding.typing import Floats
+from sounding.typing import Array
 
 OK = "ok"
 MAX_REASON, MAX_LOG = 300, 4000
@@ -38,11 +38,7 @@ class Layout:
     def size(self) -> int:
         return sum(output.values.size for output in self.outputs.values())
 
-    def row(self) -> bytes:
-        parts = (np.asarray(self.outputs[name].values, "<f8") for name in sorted(self.outputs))
-        return b"".join(part.tobytes() for part in parts)
-
-    def split(self, rows: Floats) -> Outputs:
+    def split(self, rows: Array) -> Outputs:
         """Views of a (runs, size) array, with `run` as each output's first dimension."""
         names = sorted(self.outputs)
         ends = np.cumsum([self.outputs[name].values.size for name in names])
@@ -92,6 +88,7 @@ class Result:
     status: str = OK
     layout: Layout | None = None
     log: str = ""
+    row: bytes = b""
 
     @classmethod
     def of(cls, outputs: Outputs, midline: int = 0) -> Self:
@@ -102,8 +99,32 @@ class Result:
                 continue
             if output.values.ndim < 2 or not finite.any() or np.isinf(output.values).any():
                 return cls.failed(f"output '{name}' is missing or not finite")
-        return cls(OK, Layout(outputs, midline))
+        return cls(OK, Layout(outputs, midline), row=_rows(outputs, 1).tobytes())
+
+    @classmethod
+    def of_batch(cls, outputs: Outputs, runs: int) -> list[Self]:
+        """From outputs with the runs on their first axis. Sound runs share one layout."""
+        rows, layout = _rows(outputs, runs), Layout(_one_run(outputs, 0))
+        return [
+            cls(OK, layout, row=rows[run].tobytes()) if finite else cls.of(_one_run(outputs, run))
+            for run, finite in enumerate(np.isfinite(rows).all(axis=1).tolist())
+        ]
 
     @classmethod
     def failed(cls, reason: str, log: str = "") -> Self:
         return cls(" ".join(reason.split())[:MAX_REASON], None, log[-MAX_LOG:])
+
+
+def _rows(outputs: Outputs, runs: int) -> Array:
+    parts = [outputs[name].values.reshape(runs, -1) for name in sorted(outputs)]
+    return np.concatenate(parts, axis=1, dtype="<f8")
+
+
+def _one_run(outputs: Outputs, run: int) -> Outputs:
+    single = {}
+    for name, output in outputs.items():
+        unnamed = output.dims[0] == f"{name}_axis0"
+        dims = output.dims[:-1] if unnamed else output.dims[1:]
+        coords = {dim: labels for dim, labels in output.coords.items() if dim in dims}
+        single[name] = Output(output.values[run, ...], dims, coords, output.units)
+    return single

@@ -94,9 +94,7 @@ def evaluate(
         starts, mapper(partial(_chunk, simulator), chunks), strict=True
     ):
         for place, result in enumerate(results, start):
-            table.put(
-                place, result.status, result.layout, result.layout.row() if result.layout else b""
-            )
+            table.put(place, result.status, result.layout, result.row)
             table.annotate(place, seconds, result.log)
     return _gathered(table, np.arange(len(table)), inputs, design)
 

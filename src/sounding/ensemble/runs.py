@@ -52,7 +52,7 @@ class Runs:
             raise InputError("an input or output is named 'run'", "Rename it, or leave it out")
         labelled = xr.Dataset()
         for name, column in inputs.items():
-            unit = getattr((prior or {}).get(name), "unit", "")
+            unit = getattr(prior and prior.get(name), "unit", "")
             dims = ("run", *(f"{name}_axis{axis}" for axis in range(column.ndim - 1)))
             labelled[name] = (dims, column, {"units": unit} if unit else {})
         return cls(
@@ -85,8 +85,8 @@ class Runs:
 
     def select(self, rows: Array) -> Self:
         """Some of the runs, such as `runs.select(runs.ok)`."""
-        parts = (getattr(self, part).isel(run=rows, missing_dims="ignore") for part in _PARTS)
-        return type(self)(*parts, prior=self.prior)
+        parts = {part: getattr(self, part).isel(run=rows, missing_dims="ignore") for part in _PARTS}
+        return replace(self, **parts)
 
     def summarise(self, /, **summaries: Callable[[xr.Dataset], xr.DataArray]) -> Self:
         """These runs with more outputs, each a `Summary` of one that they have."""

@@ -12,6 +12,7 @@ import xarray as xr
 from sounding.ensemble.result import OK
 from sounding.errors import InputError, suggest
 from sounding.io.outputs import Output, Outputs, as_coordinate, as_dataset
+from sounding.io.table_cells import salvaged
 from sounding.io.table_layout import MISSING
 from sounding.io.tables import cell_error, column_in, numbers_in, read_table
 from sounding.io.text import to_number
@@ -30,15 +31,20 @@ def frame(inputs: xr.Dataset, outputs: xr.Dataset, status: Array) -> pd.DataFram
     """Grids, and series too long for a spreadsheet, are left out."""
     columns = {str(name): column.values for name, column in inputs.items() if column.ndim == 1}
     width = sum(output.shape[1] for output in outputs.values() if output.ndim == 2)
-    for name, output in outputs.items():
+    for name, output in sorted(outputs.items(), key=lambda pair: pair[1].ndim):
         title = f"{name}_output" if name in inputs or name == "status" else str(name)
         if output.ndim == 1:
             columns[title] = output.values
         elif output.ndim == 2 and width <= MAX_SERIES_COLUMNS:
-            labels = output[output.dims[1]].values
-            labels = np.datetime_as_string(labels, "auto") if labels.dtype.kind == "M" else labels
+            labels = _spelt(output[output.dims[1]].values)
             columns |= {f"{title}[{at}]": v for at, v in zip(labels, output.values.T, strict=True)}
     return pd.DataFrame(columns | {"run_status" if "status" in columns else "status": status})
+
+
+def _spelt(labels: Array) -> list[str]:
+    if labels.dtype.kind == "M":
+        return [str(day) for day in np.datetime_as_string(labels, "auto")]
+    return [str(label).removesuffix(".0") for label in labels]
 
 
 def text(table: pd.DataFrame) -> str:
@@ -144,11 +150,7 @@ def _status(cell: Any) -> str:
 
 def _output(column: pd.Series, status: Array) -> Floats:
     """The numbers of a column. A run without one is marked as failed in `status`."""
-    if column.dtype.kind == "f":
-        values = column.to_numpy()
-    else:
-        values = np.array([to_number(str(cell)) for cell in column], dtype=float)
-        values[values == -9999] = np.nan
+    values = column.to_numpy() if column.dtype.kind == "f" else salvaged(column.fillna("").tolist())
     name = found[1] if (found := _ELEMENT.fullmatch(str(column.name))) else column.name
     for row in np.flatnonzero(~np.isfinite(values) & (status == OK)):
         cell = column.iloc[row]

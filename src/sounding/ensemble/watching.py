@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,7 +12,7 @@ from sounding.ensemble.fingerprint import in_library
 from sounding.errors import InputError
 from sounding.io.text import file_digest
 
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/run/")
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib", "/usr/share/")
 
 
 class Sources:
@@ -79,20 +78,24 @@ class Reads:
             self._keep(opened)
 
     def _keep(self, opened: Iterable[str]) -> None:
-        for name in opened:
-            path = Path(
-                source_from_cache(name) if "__pycache__" in name and name.endswith(".pyc") else name
-            )
-            path = self.folder / path
-            if in_library(str(path)) or str(path).startswith(_SYSTEM):
+        for path in (_source(self.folder / name) for name in opened):
+            inside = path.is_relative_to(self.folder)
+            label = str(path.relative_to(self.folder) if inside else path)
+            if label in self.digests or in_library(str(path)) or label.startswith(_SYSTEM):
                 continue
-            label = str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
             if (
-                label not in self.digests
-                and path.is_file()
+                path.is_file()
+                and ".cache" not in Path(label).parts
                 and path.stat().st_mtime_ns < self.since
             ):
                 self.digests[label] = file_digest(path)
+
+
+def _source(path: Path) -> Path:
+    """Python opens only the compiled copy of a module that it has seen before."""
+    if path.parent.name == "__pycache__":
+        return path.parent.with_name(f"{path.name.partition('.')[0]}.py")
+    return path
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:

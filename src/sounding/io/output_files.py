@@ -102,7 +102,8 @@ class OutputFile:
             wanted = [name for name in wanted if name != axis]
         outputs = as_outputs({name: found[name] for name in wanted})
         for name, output in outputs.items():
-            known = {key: units[n] for key, n in (("", name), (axis or "", axis)) if n in units}
+            named = {"": name} | ({axis: axis} if axis else {})
+            known = {key: units[column] for key, column in named.items() if column in units}
             if axis and labels is not None and output.values.shape == labels.shape:
                 outputs[name] = Output(output.values, (axis,), {axis: labels}, known)
             else:

@@ -74,8 +74,9 @@ def as_dataset(outputs: Outputs) -> "xr.Dataset":
     for name, output in outputs.items():
         dims = []
         for dim, size in zip(output.dims, output.values.shape, strict=True):
-            labels = output.coords.get(dim, np.arange(size))
-            agrees = dim not in outputs and np.array_equal(axes.setdefault(dim, labels), labels)
+            labels: Array = output.coords.get(dim, np.arange(size))
+            axes.setdefault(dim, labels)
+            agrees = dim not in outputs and np.array_equal(axes[dim], labels)
             dims.append(dim if agrees else f"{name}_{dim}")
             if dim in output.coords:
                 coords[dims[-1]] = xr.Variable(dims[-1], labels, _attributes(output, dim))

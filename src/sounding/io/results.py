@@ -27,7 +27,10 @@ def save(groups: Groups, path: str | Path, **provenance: str) -> None:
         **provenance,
     }
     with atomic(Path(path)) as scratch:
-        tree.to_netcdf(scratch, engine="netcdf4")
+        try:
+            tree.to_netcdf(scratch, engine="netcdf4")
+        except RuntimeError as error:  # This is all that the NetCDF library says of a full disk.
+            raise OSError(f"{path} cannot be written ({error}). Is the disk full?") from error
 
 
 def load(path: str | Path) -> xr.DataTree:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,7 +50,14 @@ def least_numeric(cells: Sequence[str | None]) -> int:
     return ranks.index(min(ranks))
 
 
-def _numeric(cells: dict[str, Sequence[str]]) -> dict[str, list[float] | None]:
+def salvaged(cells: Sequence[str], missing: Sequence[float] = (-9999,)) -> Floats:
+    """The numbers in a column of text, with NaN for the cells that are not."""
+    comma = any(map(_is_surely_decimal_comma, cells))
+    values = np.array([_read(cell, comma) for cell in cells], dtype=float)
+    return np.where(np.isin(values, missing), np.nan, values)
+
+
+def _numeric(cells: Mapping[str, Sequence[str]]) -> dict[str, list[float] | None]:
     """Every column that can be read as numbers, with one decimal mark for the whole table."""
     columns = {name: _numbers(column, comma=False) for name, column in cells.items()}
     if any(_shows_decimal_commas(cells[name]) for name in cells if columns[name] is None):
@@ -59,8 +66,11 @@ def _numeric(cells: dict[str, Sequence[str]]) -> dict[str, list[float] | None]:
 
 
 def _shows_decimal_commas(column: Sequence[str]) -> bool:
-    plain = (_DECIMAL_COMMA.fullmatch(cell) and not _EITHER.fullmatch(cell) for cell in column)
-    return _numbers(column, comma=True) is not None and any(plain)
+    return _numbers(column, comma=True) is not None and any(map(_is_surely_decimal_comma, column))
+
+
+def _is_surely_decimal_comma(cell: str) -> bool:
+    return bool(_DECIMAL_COMMA.fullmatch(cell)) and not _EITHER.fullmatch(cell)
 
 
 def _numbers(column: Sequence[str], comma: bool) -> list[float] | None:

@@ -47,7 +47,7 @@ def _along(
     wanted: xr.Variable | tuple[Hashable, ...],
     interpolate: bool,
 ) -> xr.DataArray:
-    labels, bare = output[axis].values, output.drop_vars(axis, errors="ignore")
+    labels, bare = output[axis].values, output.drop_vars([axis], errors="ignore")
     if isinstance(wanted, tuple):
         return bare.isel({axis: xr.Variable(wanted, np.arange(len(labels)))})
     where = _positions(labels, np.ravel(wanted.values), axis, output.name)

@@ -76,7 +76,11 @@ class Distribution:
 class Uniform(Distribution):
     def __init__(self, low: float, high: float, *, unit: str = "") -> None:
         label = f"Uniform({low:g}, {high:g})"
-        _require(low < high, label, "Give the lower bound first, and a greater upper bound")
+        _require(
+            -np.inf < low < high < np.inf,
+            label,
+            "Give the lower bound first, and a greater finite one",
+        )
         self._bounds = low, high
         super().__init__(stats.uniform(low, high - low), unit=unit, label=label)
 

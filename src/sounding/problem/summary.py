@@ -36,11 +36,22 @@ class Summary:
             raise InputError(problem, suggest(self.output, arrays))
         output = outputs[self.output]
         axes = [dim for dim in output.dims if dim != "run"]
-        output = self._within_window(output, axes[0])
+        output = self._within_window(self._timed(output, axes[0]), axes[0])
         alive = output.notnull().any(axes).values
         values = np.full(len(alive), np.nan)
         values[alive] = self._reduce(output.isel(run=alive), axes)
         return xr.DataArray(values, dims="run", attrs=self._units(output, axes[0]))
+
+    def _timed(self, output: xr.DataArray, axis: Hashable) -> xr.DataArray:
+        """A date is given as days from the start of the whole series, whatever the window."""
+        if self.statistic != "time-of-max":
+            return output
+        times = output[axis].values
+        if times.dtype.kind == "M":
+            times = (times - times.min()) / np.timedelta64(1, "D")
+        elif times.dtype.kind not in "fiu":
+            raise InputError(f"'{self.output}' does not vary in time", "Choose another statistic")
+        return output.assign_coords(elapsed=(axis, times))
 
     def _within_window(self, output: xr.DataArray, axis: Hashable) -> xr.DataArray:
         if self.window is None:
@@ -65,10 +76,7 @@ class Summary:
         if self.statistic in ("first", "last"):
             return output.isel({axes[0]: -(self.statistic == "last")}).mean(axes[1:])
         if self.statistic == "time-of-max":
-            times = output[axes[0]].values
-            if times.dtype.kind == "M":
-                times = (times - times[0]) / np.timedelta64(1, "D")
-            return times[output.max(axes[1:]).argmax(axes[0]).values]
+            return output["elapsed"].values[output.max(axes[1:]).values.argmax(axis=1)]
         return getattr(output, self.statistic)(axes)
 
     def _units(self, output: xr.DataArray, axis: Hashable) -> dict[str, str]:

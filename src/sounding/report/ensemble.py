@@ -61,17 +61,24 @@ def _where(runs: Runs) -> str:
 def _failures(runs: Runs) -> list[Exhibit]:
     if runs.ok.all():
         return []
-    table: list[list[object]] = [["runs", "reason", "the end of one log", "its folder"]]
+    table: list[list[object]] = [
+        ["runs", "reason", "the end of one log", "its folder in the store"]
+    ]
     for reason, count in list(runs.reasons().items())[:_MOST_REASONS]:
         record = runs.records.isel(run=list(runs.status).index(reason))
-        lines = str(record["log"].item()).strip().splitlines()
+        lines = str(record["log"].item()).splitlines()
+        said = [line.strip() for line in lines if line.strip(" ^~") not in ("", reason)]
         folder = "/".join(str(record["folder"].item()).split("/")[-3:])
-        table.append([count, reason, " ⏎ ".join(lines[-2:])[-200:], folder])
+        table.append([count, reason, " ⏎ ".join(said[-2:])[-300:], folder])
+    if not any(row[-1] for row in table[1:]):
+        table = [row[:-1] for row in table]
     text = _where(runs) if runs.ok.any() else ""
     return [Exhibit("Failed runs", f"{text} runs.csv has the status of every run.", table=table)]
 
 
 def _design(runs: Runs, origin: str) -> Exhibit:
+    if len(varied_inputs(runs)) > figures.MOST_INPUTS:
+        origin += f" The figure has {figures.MOST_INPUTS} inputs, chosen to show any failures."
     unknowns = (runs.prior or {}).items()
     rows = [[name, unknown, getattr(unknown, "unit", "")] for name, unknown in unknowns]
     correlations = getattr(runs.prior, "correlations", {})

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from sounding.ensemble.clusters import PBS, Dask, Slurm
+from sounding.ensemble.clusters import Dask
 from sounding.ensemble.executor import MAX_PROCESSES, Executor, Processes
+from sounding.ensemble.queues import PBS, Slurm
 from sounding.problem.design import MAX_RUNS
 from sounding.study.schema import Section
 
