@@ -39,7 +39,7 @@ def test_a_row_without_a_number_is_a_failed_run(tmp_path):
     runs = sd.Runs.from_table(tmp_path / "t.csv", sd.Prior(x=sd.Uniform(0, 1)))
     assert runs.ok.tolist() == [True, False, False, False] and list(runs.outputs) == ["y", "z"]
     assert runs.status[1] == "output 'y' is '*****', not a number"
-    assert runs.outputs.to_array()[:, 1:].isnull().all()
+    assert runs.outputs.to_dataarray()[:, 1:].isnull().all()
 
 
 def test_a_crash_among_decimal_commas_fails_only_its_own_row(tmp_path):
