@@ -124,6 +124,7 @@ class LaplacePosterior(Posterior):
         ]
 
     def _batches(self, draws: int, seed: int) -> Iterator[dict[str, Floats]]:
+        self.require_converged()
         rng = np.random.default_rng(seed)
         with progress.bar("posterior draws", draws) as advance:
             for done in range(0, draws, BATCH):

@@ -58,7 +58,7 @@ class Atlas:
         shown = axis.imshow(image, origin="lower", extent=self._extent, **style)
         norm, low, high = shown.norm, np.nanmin(image), np.nanmax(image)
         beyond = ["neither", "min", "max", "both"][int(low < norm.vmin) + 2 * int(high > norm.vmax)]
-        label = plotting.plain(unit or "")
+        label = plotting.plain(unit or "").replace("m year-1", "m/year")
         axis.figure.colorbar(
             shown, ax=axis, label=label, extend=beyond, aspect=8 if self._long else 25
         )
@@ -85,5 +85,6 @@ def signed(image: Floats, decades: float = 0) -> dict[str, Any]:
     """A diverging scale, logarithmic over its top `decades`."""
     top = np.nanpercentile(np.abs(image), 99.8) or 1.0
     if decades:
-        return {"cmap": "RdBu_r", "norm": colors.SymLogNorm(top / 10**decades, vmin=-top, vmax=top)}
+        linear = 10 ** np.round(np.log10(top) - decades)
+        return {"cmap": "RdBu_r", "norm": colors.SymLogNorm(linear, vmin=-top, vmax=top)}
     return {"cmap": "RdBu_r", "vmin": -top, "vmax": top}

@@ -11,7 +11,7 @@ from sounding.fields import kernels
 from sounding.fields.kernels import Local, Physics, State
 from sounding.fields.newton import NotConverged, descend, newton
 from sounding.fields.space import Space
-from sounding.fields.sparse import Factor, Pattern, SymmetricFactoriser, factor_general
+from sounding.fields.sparse import Factor, Pattern, SymmetricFactoriser, factor_general, serial_blas
 from sounding.typing import Floats
 
 
@@ -38,6 +38,7 @@ class Equation:
     def _with(self, field: Floats, local: Local) -> Local:
         return local | {self.unknown: kernels.split(field.take(self.space.stencil))}
 
+    @serial_blas()
     def solve(
         self,
         state: State,
@@ -55,12 +56,15 @@ class Equation:
         def refactor(free: Floats) -> Factor:
             return self.factor(self.jacobian(self._with(self.space.expand(free), local), known))
 
+        def settled(step: Floats, free: Floats) -> bool:
+            return step @ step <= tolerance**2 * max(free @ free, len(free) * self.physics.small**2)
+
         start = self.space.restrict(state[self.unknown] if guess is None else guess)
         try:
             if self.physics.convex:
-                free, factor = descend(residual, refactor, start, tolerance, factor)
+                free, factor = descend(residual, refactor, start, settled, factor)
             else:
-                free, factor = newton(residual, refactor, start, tolerance), None
+                free, factor = newton(residual, refactor, start, settled), None
         except NotConverged as error:
             where = self._place(error.worst, state)
             raise ComputationError(f"no {self.unknown} was found: {error} near {where}") from error

@@ -77,7 +77,7 @@ def plot_sensitivity(band: xr.Dataset) -> Figure:
     figure, axes = atlas.panels(len(times), len(names))
     for column, name in enumerate(names):
         images = [atlas.image(values) for values in band[name].values]
-        style, unit = signed(np.array(images), decades=2), band[name].attrs["units"]
+        style, unit = signed(np.array(images), decades=2), f"{band['mean'].attrs['units']} m-2"
         for axis, image, time in zip(axes[column :: len(names)], images, times, strict=True):
             title = f"to {name.removesuffix('_sensitivity')}, at year {time:g}"
             atlas.draw(axis, image, title, unit, **style)

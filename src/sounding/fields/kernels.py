@@ -19,11 +19,13 @@ class Physics:
 
     The equation determines the field `unknown`. `inputs` are the nodal fields that can be
     calibrated. Where it is `convex`, the residual is the gradient of a convex energy.
+    Tolerances are relative to the unknown, or to `small` if that is larger.
     """
 
     unknown: str
     inputs: tuple[str, ...] = ()
     convex: bool = True
+    small: float = 0.0
 
     def prepare(self, state: State) -> Any:
         """Whatever does not change during a solve. In `state` the unknown has its old value."""

@@ -8,7 +8,13 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from sounding.errors import ComputationError
 from sounding.fields.hessian import Linearisation
 from sounding.fields.matern import MaternField
-from sounding.fields.sparse import NotPositiveDefinite, Operator, conjugate_gradients, dots
+from sounding.fields.sparse import (
+    NotPositiveDefinite,
+    Operator,
+    conjugate_gradients,
+    dots,
+    serial_blas,
+)
 from sounding.typing import Floats
 
 # Columns solved together: enough to use the cache well, and few enough to bound memory.
@@ -64,6 +70,7 @@ class Laplace:
         angles = (np.arange(12) + 0.5) * np.pi / 24
         return np.mean([self.solve(noise, 1e-4, np.cos(angle) ** 2) for angle in angles], axis=0)
 
+    @serial_blas()
     def eigenpairs(self, count: int) -> tuple[Floats, Floats]:
         """The leading solutions of H_misfit w = λ Q w, with wᵀ Q w = 1, and w in columns."""
         size = len(self.problem.mean)

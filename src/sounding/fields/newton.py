@@ -9,6 +9,7 @@ from sounding.fields.sparse import Factor, Operator
 from sounding.typing import Floats
 
 Refactor = Callable[[Floats], Factor]
+Settled = Callable[[Floats, Floats], bool]
 
 MAX_ITERATIONS = 300
 # A factor is kept while each step with it is at most this fraction of the one before.
@@ -23,7 +24,7 @@ class NotConverged(ComputationError):
         self.worst = int(np.argmax(np.abs(step)))
 
 
-def newton(residual: Operator, refactor: Refactor, x: Floats, tolerance: float) -> Floats:
+def newton(residual: Operator, refactor: Refactor, x: Floats, settled: Settled) -> Floats:
     """Undamped, for equations that are nearly linear."""
     force = residual(x)
     for _ in range(MAX_ITERATIONS):
@@ -31,13 +32,13 @@ def newton(residual: Operator, refactor: Refactor, x: Floats, tolerance: float) 
         x = x - factor.solve(force)
         force = residual(x)
         step = -factor.solve(force)
-        if np.linalg.norm(step) <= tolerance * np.linalg.norm(x):
+        if settled(step, x):
             return x + step
     raise NotConverged("it was still changing", step)
 
 
 def descend(
-    residual: Operator, refactor: Refactor, x: Floats, tolerance: float, factor: Factor | None
+    residual: Operator, refactor: Refactor, x: Floats, settled: Settled, factor: Factor | None
 ) -> tuple[Floats, Factor]:
     """For the gradient of a convex energy. Return the minimum, and the last factor.
 
@@ -49,7 +50,7 @@ def descend(
     history: list[tuple[Floats, Floats]] = []
     for _ in range(MAX_ITERATIONS):
         step = _quasi_newton_step(factor, history, force)
-        if np.linalg.norm(step) <= tolerance * np.linalg.norm(x):
+        if settled(step, x):
             return x + step, factor
         decrement = -force @ step
         if history and not 0 < decrement <= CONTRACTION**2 * previous:

@@ -9,7 +9,7 @@ from sounding import progress
 from sounding.errors import ComputationError
 from sounding.fields.hessian import Linearisation
 from sounding.fields.inverse import InverseProblem
-from sounding.fields.sparse import Operator, conjugate_gradients, dots
+from sounding.fields.sparse import Operator, conjugate_gradients, dots, serial_blas
 from sounding.fields.trust_region import TrustRegion
 from sounding.typing import Floats
 
@@ -33,6 +33,7 @@ class Optimum:
     costs: Floats
 
 
+@serial_blas()
 def find_optimum(problem: InverseProblem, start: Floats, iterations: int) -> Optimum:
     search = _Search(problem, start)
     costs = [search.fit.cost()]

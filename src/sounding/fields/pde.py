@@ -12,8 +12,10 @@ from sounding.fields.elements import Elements, rows
 from sounding.fields.equation import Equation
 from sounding.fields.kernels import State
 from sounding.fields.mesh import Mesh
+from sounding.fields.time_steps import substeps
+from sounding.fields.transient import Trajectory
 from sounding.problem.simulator import Simulator
-from sounding.typing import Array
+from sounding.typing import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,17 @@ class PDE(Simulator):
         """The steady solution."""
         name = self.steady.unknown
         return xr.Dataset({name: self.label(name, self.steady.solve(self.with_inputs(inputs))[0])})
+
+    def evolve(self, years: float, time_step: float, **inputs: Any) -> Trajectory:
+        """Run forwards from the steady solution, measuring the quantities after every step."""
+        start = self.with_inputs(inputs)
+        start[self.steady.unknown], _ = self.steady.solve(start)
+        steps = substeps(np.array([0, years]), time_step)[0]
+        return self.trajectory(start, np.linspace(0, years, steps + 1), np.ones(steps, int))
+
+    def trajectory(self, start: State, times: Floats, counts: Ints, **options: Any) -> Trajectory:
+        functions = {k: q.function for k, q in self.quantities.items() if isinstance(q, Quantity)}
+        return Trajectory(self.stepping, functions, start, times, counts, **options)
 
     def on_mesh(self, dataset: xr.Dataset) -> xr.Dataset:
         """Add the mesh, and any line that maps should show, to a dataset of fields."""

@@ -1,12 +1,15 @@
 """Sparse assembly, direct factors and conjugate gradients. Only this file knows the solver."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
 import rslab
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from sounding.errors import ComputationError
 from sounding.typing import Array, Floats, Ints
@@ -14,6 +17,18 @@ from sounding.typing import Array, Floats, Ints
 Operator = Callable[[Floats], Floats]
 
 rslab.set_threads(min(rslab.threads(), os.cpu_count() or 1))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS threads gain nothing on long vectors, and spin on the cores that the factors need."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 class Pattern:
@@ -97,6 +112,7 @@ class NotPositiveDefinite(ComputationError):
     """Conjugate gradients met a direction of negative curvature."""
 
 
+@serial_blas()
 def conjugate_gradients(
     multiply: Operator, precondition: Operator, right: Floats, tolerance: float, limit: int = 500
 ) -> Floats:

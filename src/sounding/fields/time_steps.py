@@ -1,7 +1,6 @@
 """Choosing a time step by the effect that halving it has."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 
@@ -25,29 +24,33 @@ def substeps(times: Floats, step: float) -> Ints:
     return np.ceil(np.diff(times) / step - 1e-9).clip(min=1).astype(int)
 
 
-def refine(run: Run, times: Floats, first_step: float) -> tuple[Trajectory, Check]:
-    """Halve the step until the quantities settle. A step too long to solve is halved as well."""
-    counts, coarse, error = substeps(times, first_step), None, np.inf
-    for halvings in range(MOST_HALVINGS):
-        fine = None
-        with suppress(*[ComputationError] * (halvings < MOST_HALVINGS // 2)):
+def refine(run: Run, times: Floats, first_step: float) -> tuple[Trajectory, Trajectory, Check]:
+    """Halve the step until the quantities settle, and return the last two runs."""
+    counts, coarse = substeps(times, first_step), None
+    for halvings in range(MOST_HALVINGS + 1):
+        try:
             fine = run(counts * 2**halvings)
-        if fine and coarse and (error := _difference(coarse, fine)) <= ACCURACY:
+        except ComputationError:
+            if halvings >= MOST_HALVINGS // 2:
+                raise
+            continue  # The step was too long to solve.
+        error = _difference(coarse, fine) if coarse else np.inf
+        if error <= ACCURACY or halvings == MOST_HALVINGS:
             break
-        coarse = fine and fine.values
-    assert fine
+        coarse = fine
+    assert coarse
     detail = (
-        f"Halving it to {np.ptp(times) / fine.steps:.3g} moved the forecast by {error:.2%} of its "
-        f"change; the limit is {ACCURACY:.0%}."
+        f"Halving it to {np.ptp(times) / fine.steps:.3g} years moved the forecast by {error:.2%} "
+        f"of its change; the limit is {ACCURACY:.0%}."
     )
-    return fine, Check("Time step", error <= ACCURACY, detail)
+    return coarse, fine, Check("Time step", error <= ACCURACY, detail)
 
 
-def _difference(coarse: dict[str, Floats], fine: Trajectory) -> float:
+def _difference(coarse: Trajectory, fine: Trajectory) -> float:
     """Where gains and losses cancel, a tenth of their total stands in for the net change."""
     shares = []
     for name, values in fine.values.items():
         net, rounding = np.abs(values - values[0]).max(), 1e-9 * np.abs(values).max()
         change = max(net, fine.gross_change(name) / 10, rounding)
-        shares.append(np.abs(values - coarse[name]).max() / change if change else 0)
+        shares.append(np.abs(values - coarse.values[name]).max() / change if change else 0)
     return max(shares)

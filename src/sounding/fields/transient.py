@@ -1,6 +1,6 @@
 """Stepping a PDE through time, and the reverse sweep that differentiates it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import ceil, isqrt
 
@@ -8,8 +8,8 @@ import jax
 import numpy as np
 
 from sounding import progress
+from sounding.fields.equation import Equation
 from sounding.fields.kernels import State
-from sounding.fields.pde import PDE, Quantity
 from sounding.fields.sparse import Factor
 from sounding.precision import compiled
 from sounding.typing import Array, Floats, Ints
@@ -26,16 +26,17 @@ class Trajectory:
 
     def __init__(
         self,
-        pde: PDE,
+        equations: Sequence[Equation],
+        quantities: Mapping[str, Callable[[State], Array]],
         start: State,
         times: Floats,
         substeps: Ints,
         tolerance: float = 1e-6,
         memory: int = MEMORY,
     ) -> None:
-        self.pde, self.start, self.tolerance = pde, start, tolerance
-        self.quantities = {k: q for k, q in pde.quantities.items() if isinstance(q, Quantity)}
-        self.unknowns = [equation.unknown for equation in pde.stepping]
+        self.equations, self.quantities = equations, quantities
+        self.start, self.times, self.tolerance = start, times, tolerance
+        self.unknowns = [equation.unknown for equation in equations]
         self._outputs = np.concatenate([[0], np.cumsum(substeps)])
         self.steps = int(self._outputs[-1])
         self._clock = np.interp(np.arange(self.steps + 1), self._outputs, times)
@@ -54,7 +55,7 @@ class Trajectory:
         self.values = dict(zip(self.quantities, np.array(outputs).T, strict=True))
 
     def _measure(self, state: State) -> list[Array]:
-        return [_evaluate(quantity.function, state) for quantity in self.quantities.values()]
+        return [_evaluate(quantity, state) for quantity in self.quantities.values()]
 
     def _timed(self, state: State, step: int) -> State:
         time, before = self._clock[step + 1].item(), self._clock[step].item()
@@ -66,7 +67,7 @@ class Trajectory:
         factors: dict[str, Factor | None] = dict.fromkeys(self.unknowns)
         for step in range(first, last):
             new = dict(self._timed(state, step))
-            for equation, name in zip(self.pde.stepping, self.unknowns, strict=True):
+            for equation, name in zip(self.equations, self.unknowns, strict=True):
                 guess = 2 * state[name] - earlier[name] if step > first + 2 else state[name]
                 new[name], factors[name] = equation.solve(new, self.tolerance, guess, factors[name])
             earlier, state = state, new
@@ -85,20 +86,23 @@ class Trajectory:
 
         One sweep carries them all, so each step is factored once.
         """
-        names = tuple(sorted({*fields, *self.unknowns, self.pde.steady.unknown}))
+        names = tuple(sorted({*fields, *self.unknowns}))
         found: dict[str, list[dict[str, Floats]]] = {name: [] for name in self.quantities}
+
+        active = []
 
         def begin(state: State) -> None:
             for name, quantity in self.quantities.items():
-                found[name].insert(0, _slope(quantity.function, names, state))
+                found[name].insert(0, cotangent := _slope(quantity, names, state))
+                if any(part.any() for part in cotangent.values()):
+                    active.append(cotangent)
 
         with progress.bar(f"{self.steps} steps backwards", self.steps) as advance:
             for step, before, after in self._backwards():
                 if step + 1 in self._outputs:
                     begin(after)
-                active = [cotangent for series in found.values() for cotangent in series]
                 state = dict(after)
-                for equation in reversed(self.pde.stepping):
+                for equation in reversed(self.equations if active else []):
                     state[equation.unknown] = before[equation.unknown]
                     equation.pull_back(state, after[equation.unknown], active)
                 advance()
@@ -107,7 +111,7 @@ class Trajectory:
 
     def gross_change(self, name: str) -> float:
         """The change in a quantity if the changes in all places were of one sign."""
-        slope = _slope(self.quantities[name].function, tuple(sorted(self.unknowns)), self.end)
+        slope = _slope(self.quantities[name], tuple(sorted(self.unknowns)), self.end)
         return sum(np.abs(slope[k] * (self.end[k] - self.start[k])).sum() for k in slope)
 
 

@@ -44,21 +44,24 @@ def adjoint_forecast(
 
     By default the time step is halved until it no longer matters. `tolerance` is that of each solve.
     """
+    posterior.require_converged()
     _require_same_start(pde, posterior)
     times, mapped = output_times(years, every, maps_at)
     name = posterior.problem.unknown
     start = pde.with_inputs(posterior.mode) | {name: posterior.fit.state[name]}
 
     def run(counts: Ints) -> Trajectory:
-        return Trajectory(pde, start, times, counts, tolerance)
+        return pde.trajectory(start, times, counts, tolerance=tolerance)
 
     if time_step is None:
-        trajectory, check = refine(run, times, first_step=min(1, years / 10))
+        # The longer step is known to be accurate enough for a band, and halves the sweep's cost.
+        swept, trajectory, check = refine(run, times, first_step=min(1, years / 10))
     else:
-        trajectory, check = run(substeps(times, time_step)), None
+        swept = trajectory = run(substeps(times, time_step))
+        check = None
 
     sensitivity, series = posterior.gaussian.here.sensitivity, {}
-    for name, cotangents in trajectory.cotangents(list(posterior.mode)).items():
+    for name, cotangents in swept.cotangents(list(posterior.mode)).items():
         series[name] = trajectory.values[name], np.column_stack([*map(sensitivity, cotangents)])
     time = xr.DataArray(times, dims="time", attrs={"units": "year"})
     bands = {}
@@ -99,9 +102,6 @@ def output_times(
 
 def _require_same_start(pde: PDE, posterior: LaplacePosterior) -> None:
     """The forcing may differ from the calibrated model's, but the steady problem may not."""
-    if not posterior.converged:
-        failed = " ".join(check.detail for check in posterior.checks if not check.passed)
-        raise ComputationError(f"the calibration failed its checks. {failed}")
     name, here = posterior.problem.unknown, posterior.gaussian.here
     calibrated, same = posterior.fit.state[name], pde.mesh is posterior.problem.pde.mesh
     if same:

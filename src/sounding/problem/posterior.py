@@ -5,6 +5,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from sounding.errors import ComputationError
 from sounding.io.results import Groups, save
 from sounding.problem.checks import Check
 
@@ -28,6 +29,10 @@ class Posterior(ABC):
     @property
     def converged(self) -> bool:
         return all(check.passed for check in self.checks)
+
+    def require_converged(self) -> None:
+        if failed := [check.detail for check in self.checks if not check.passed]:
+            raise ComputationError(f"the calibration failed its checks. {' '.join(failed)}")
 
     def to_groups(self, draws: int = 20, seed: int = 0) -> Groups:
         """The summary and, if the checks passed, some draws in ArviZ's layout."""

@@ -16,7 +16,7 @@ from sounding.models.ice.climate import Climate
 from sounding.models.ice.constants import MASS_PER_MM
 from sounding.models.ice.glacier import Glacier
 from sounding.models.ice.gravity import relief
-from sounding.models.ice.momentum import Momentum, MomentumAhead
+from sounding.models.ice.momentum import DampedMomentum, Momentum
 from sounding.models.ice.priors import STIFFNESS, default_scales, typical_drag
 from sounding.models.ice.quantities import volume_above_flotation
 from sounding.models.ice.sliding import DRAG_UNITS, LAWS, SlidingLaw
@@ -30,8 +30,8 @@ class IceSheet(PDE):
 
     The `drag` and `stiffness` given here serve where a run gives none, and as the prior's means.
     `quantities` adds to those that are forecast. The last three options change the discretisation:
-    the `degree` of the quadrature (2 or 4), whether the velocity looks ahead to the end of each
-    step, and whether ice crosses periodic sides or leaves through them.
+    the `degree` of the quadrature (2 or 4), whether changes in velocity are `damped`, which
+    allows long steps, and whether ice crosses periodic sides or leaves through them.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class IceSheet(PDE):
         drag: Array = None,
         stiffness: Array = STIFFNESS,
         degree: int = 2,
-        look_ahead: bool = True,
+        damped: bool = True,
         periodic_thickness: bool = True,
     ) -> None:
         if isinstance(sliding, str) and sliding not in LAWS:
@@ -55,7 +55,7 @@ class IceSheet(PDE):
 
         space, cells = velocity_space(glacier), np.arange(len(glacier.thickness))
         steady = Equation(Momentum(self.sliding, degree), space)
-        ahead = Equation(MomentumAhead(self.sliding, degree), space)
+        moving = Equation(DampedMomentum(self.sliding, degree), space) if damped else steady
         stencil = np.array([cells, *(np.where(n < 0, cells, n) for n in state["neighbours"])])
         transport = Equation(Transport(), Space.free(stencil), Space.free(cells[None]))
 
@@ -71,7 +71,7 @@ class IceSheet(PDE):
             "thickness": "m",
             "time": "year",
         }
-        stepping = (ahead, transport) if look_ahead else (transport, steady)
+        stepping = (transport, moving)
         super().__init__(
             glacier.mesh, state, steady, stepping, built_in | dict(quantities or {}), units
         )

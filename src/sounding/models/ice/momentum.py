@@ -7,9 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from sounding.fields.elements import QUADRATURE, Rows, dot
+from sounding.fields.elements import QUADRATURE, Rows
 from sounding.fields.kernels import Local, Physics, State
-from sounding.models.ice import transport
 from sounding.models.ice.constants import GLEN_EXPONENT, GRAVITY, THIN_ICE
 from sounding.models.ice.flotation import density_ratio, grounding
 from sounding.models.ice.gravity import gravity_load
@@ -31,6 +30,7 @@ class Momentum(Physics):
 
     unknown = "velocity"
     inputs = ("drag", "stiffness")
+    small = 1.0
 
     def prepare(self, state: State) -> dict[str, Any]:
         rule, thickness = QUADRATURE[self.degree], jnp.maximum(state["thickness"], THIN_ICE)
@@ -73,26 +73,26 @@ class Momentum(Physics):
 
 
 @dataclass(frozen=True)
-class MomentumAhead(Momentum):
-    """The balance with the surface that this velocity will have made by the end of the step.
+class DampedMomentum(Momentum):
+    """The balance after a time step, with a bulk viscosity against the change in velocity.
 
-    Without that term the surface and the velocity oscillate unless steps are a few weeks long.
-    It vanishes with the step and in a steady state, and it keeps the Jacobian symmetric.
+    Thickness and velocity take turns, and would oscillate unless steps were a few weeks long. The
+    added stress is that of the bumps which the change in velocity would raise in half a step. It
+    is of second order in the step, vanishes in a steady state and keeps the Jacobian symmetric.
     """
 
     def prepare(self, state: State) -> dict[str, Any]:
-        known = super().prepare(state)
+        known, elements = super().prepare(state), state["elements"]
         # Floating ice raises its surface by only a part of what it gains.
         floating = 1 - QUADRATURE[self.degree].mean(known["grounded"])
         weight = state["ice_density"] * GRAVITY * (1 - density_ratio(state) * floating)
         return known | {
-            "export": transport.export_per_velocity(state),
-            "balance": transport.available(transport.mass_balance(state), state["thickness"]),
-            "restoring": state["time_step"] * weight * state["elements"].areas,
+            "bulk_viscosity": state["time_step"] / 2 * weight * known["thickness"] ** 2,
+            "last_divergence": elements.divergence(*map(elements.gather, state["velocity"].T)),
         }
 
-    def residual(self, local: Local, known: Any) -> list[Rows]:
-        thinning = sum(map(dot, known["export"], local["velocity"])) - known["balance"]
-        relief = known["restoring"] * thinning
-        forces = super().residual(local, known)
-        return jax.tree.map(lambda force, export: force + relief * export, forces, known["export"])
+    def _membrane_stress(self, local: Local, known: Any) -> list[tuple[Array, Array]]:
+        (xx, xy), (yx, yy) = super()._membrane_stress(local, known)
+        change = known["elements"].divergence(*local["velocity"]) - known["last_divergence"]
+        pressure = known["bulk_viscosity"] * change
+        return [(xx + pressure, xy), (yx, yy + pressure)]

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from sounding.fields.elements import QUADRATURE, Rows, dot
+from sounding.fields.elements import QUADRATURE, Rows
 from sounding.fields.kernels import Local, Physics, State
 from sounding.models.ice.constants import THIN_ICE
 from sounding.models.ice.flotation import density_ratio, grounding
@@ -47,18 +47,6 @@ def beyond(state: State, thicknesses: Rows) -> Rows:
     """The thickness across each side, which at a boundary is that of any ice flowing in."""
     sides = zip(state["neighbours"], state["inflow_thickness"], thicknesses, strict=True)
     return [jnp.where(neighbour < 0, inflow, thickness) for neighbour, inflow, thickness in sides]
-
-
-def export_per_velocity(state: State) -> list[Rows]:
-    """The derivatives of div(H u) with respect to each component of velocity at each corner."""
-    own, flows = state["thickness"], outflow(state)
-    others = beyond(state, [own[neighbour] for neighbour in state["neighbours"]])
-    # The last velocity says which way is upwind, blended so that derivatives are continuous.
-    blend = 1e-4 * dot(flows, flows) + 1e-20
-    leaving = [(1 + flow / jnp.sqrt(flow**2 + blend)) / 2 for flow in flows]
-    upwind = [other + share * (own - other) for share, other in zip(leaving, others, strict=True)]
-    conduits = state["conduits"]
-    return [midpoints([conduits[side][i] * upwind[side] for side in range(3)]) for i in (0, 1)]
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ MOST_VELOCITIES = 3_000_000
 
 # No shallow-shelf model is truer than this, however small the errors that a product states.
 DISCREPANCY = "0.2% + 1"
+# Where it states none, errors are inferred, but not below those of a good satellite mosaic.
+UNSTATED = "0.5% + 3"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,9 @@ class Velocities:
         x, y = (("point", axis, {"units": "m"}) for axis in self.points[keep].T)
         coords = {"x": x, "y": y, "component": ["x", "y"]}
         values = xr.DataArray(self.values[keep], coords, ("point", "component"), attrs=attrs)
-        return Observed(values, None if self.errors is None else self.errors[keep], DISCREPANCY)
+        if self.errors is None:
+            return Observed(values, discrepancy=UNSTATED)
+        return Observed(values, self.errors[keep], DISCREPANCY)
 
 
 def read_velocities(

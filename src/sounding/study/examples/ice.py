@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from sounding.fields.kernels import State
 from sounding.fields.mesh import Mesh
-from sounding.models.ice import Boundary, Glacier, IceSheet
+from sounding.models.ice import Boundary, Climate, Glacier, IceSheet
 from sounding.typing import Floats
 
 LENGTH, WIDTH, SPACING = 120e3, 70e3, 1e3
@@ -35,18 +36,18 @@ deep_melt = 30                # m/yr under the deepest floating ice
 def write(folder: Path) -> None:
     x, y = np.arange(0, LENGTH + 5e3, SPACING), np.arange(WIDTH, -1, -SPACING)
     grid = np.meshgrid(x, y)
-    bed, thickness = _geometry(*grid)
-    ice = grid[0] <= LENGTH
-    mask = ice * np.where(917 * thickness > -1027 * bed, 2, 3)
-    lengths = {"bed": bed, "thickness": thickness * ice}
-    _dataset(x, y, lengths, "m").assign(mask=(("y", "x"), mask.astype("int8"))).to_netcdf(
-        folder / "geometry.nc"
-    )
+    mesh, state = _settled_ice_stream()
+    to_grid = mesh.interpolation(np.stack(grid, axis=-1).reshape(-1, 2))
+    nodal = [mesh.to_nodes(state["thickness"]), *state["velocity"].T]
+    thickness, *truth = ((to_grid @ field).reshape(grid[0].shape) for field in nodal)
 
-    rng = np.random.default_rng(0)
-    truth = _velocity(np.stack(grid, axis=-1).reshape(-1, 2)).T.reshape(2, *ice.shape)
-    error = np.where(ice, 4 + 0.01 * np.hypot(*truth), np.nan)
-    vx, vy = truth + error * rng.standard_normal(truth.shape)
+    bed = _bed(*grid)
+    mask = (thickness > 0) * np.where(917 * thickness > -1027 * bed, 2, 3)
+    geometry = _dataset(x, y, {"bed": bed, "thickness": thickness}, "m")
+    geometry.assign(mask=(("y", "x"), mask.astype("int8"))).to_netcdf(folder / "geometry.nc")
+
+    error = np.where(mask, 10 + 0.015 * np.hypot(*truth), np.nan)
+    vx, vy = truth + error * np.random.default_rng(0).standard_normal(np.shape(truth))
     velocities = {"vx": vx, "vy": vy, "vx_err": error, "vy_err": error}
     _dataset(x, y, velocities, "meter/year").to_netcdf(folder / "velocity.nc")
     (folder / "study.toml").write_text(STUDY, encoding="utf-8")
@@ -55,33 +56,30 @@ def write(folder: Path) -> None:
 def _trough(x: Floats, y: Floats) -> Floats:
     """1 along the stream's winding centre line, and 0 on its banks."""
     centre = WIDTH / 2 + 5e3 * np.sin(2 * np.pi * x / LENGTH)
-    return np.exp(-(((y - centre) / (11e3 + 0.06 * x)) ** 4))
+    return np.exp(-(((y - centre) / (13e3 + 0.05 * x)) ** 4))
 
 
-def _geometry(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The bed and the thickness."""
-    trough = _trough(x, y)
-    bed = -200 - 550 * trough + 30 * np.sin(x / 7e3) * np.cos(y / 6e3)
-    inland = np.maximum(LENGTH - 40e3 * trough - x, 0)
-    surface = 45 + 45 * (1 - x / LENGTH) + 900 * (np.sqrt(inland / 60e3 + 0.1) - np.sqrt(0.1))
-    return bed, np.minimum(surface - bed, surface / (1 - 917 / 1027))
+def _bed(x: Floats, y: Floats) -> Floats:
+    return -50 - (450 + x / 300) * _trough(x, y) + 25 * np.sin(x / 7e3) * np.cos(y / 6e3)
 
 
-def _velocity(points: Floats) -> Floats:
-    """The true velocity, from a mesh other than the one that the study makes."""
-    mesh = Mesh.rectangle((LENGTH, WIDTH), (90, 52))
+def _settled_ice_stream() -> tuple[Mesh, State]:
+    """The truth: ice that has had time to near balance with a cold ocean."""
+    mesh = Mesh.rectangle((LENGTH, WIDTH), (72, 42))
     x, y = mesh.points.T
-    bed, thickness = _geometry(x, y)
+    bed, trough = _bed(x, y), _trough(x, y)
+    inland = np.maximum(LENGTH - 45e3 * trough - x, 0)
+    surface = 90 - x / 3e3 + 700 * (np.sqrt(inland / 60e3 + 0.1) - np.sqrt(0.1))
+    thickness = mesh.to_cells(np.minimum(surface - bed, 9 * surface))
     at_sea = (x[mesh.boundary_edges] == LENGTH).all(axis=1)
     boundary = np.where(at_sea, Boundary.FRONT, Boundary.FIXED)
-    trough = _trough(x, y)
-    inflow = np.column_stack([200 * trough, 0 * x])
-    glacier = Glacier(mesh, bed, mesh.to_cells(thickness), inflow, boundary)
-    sticky_spot = np.exp(-((x - 45e3) ** 2 + (y - 38e3) ** 2) / 5e3**2)
-    drag = 200 - 105 * trough + 70 * sticky_spot
-    stiffness = 740 - 500 * trough * (1 - trough)
-    velocity = IceSheet(glacier, drag=drag, stiffness=stiffness)()["velocity"].values
-    return mesh.interpolation(points) @ velocity
+    glacier = Glacier(mesh, bed, thickness, np.column_stack([450 * trough, 0 * x]), boundary)
+
+    sticky_spot = np.exp(-((x - 40e3) ** 2 + (y - 39e3) ** 2) / 6e3**2)
+    drag = 170 - 90 * trough + 70 * sticky_spot
+    stiffness = 760 - 600 * trough * (1 - trough)
+    model = IceSheet(glacier, climate=Climate(smb=0.5, melt=2), drag=drag, stiffness=stiffness)
+    return mesh, model.evolve(years=120, time_step=2).end
 
 
 def _dataset(x: Floats, y: Floats, fields: dict[str, Floats], unit: str) -> xr.Dataset:

@@ -152,7 +152,7 @@ def _forecast(glacier: Glacier, forecast: AdjointForecast) -> list[Exhibit]:
         Exhibit(
             "Sensitivity of sea level",
             "The change in sea level for a unit rise in a field over one square metre. "
-            "The colour scale is logarithmic.",
+            "Away from zero the colour scale is logarithmic.",
             forecast.plot_sensitivity("sea_level"),
         ),
         *(Exhibit(f"Forecast of {name}", figure=forecast.plot(name)) for name in own),
