@@ -15,3 +15,13 @@ def data():
     if not folder:
         pytest.skip("needs real data: set SOUNDING_DATA")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def ice_example(tmp_path_factory):
+    """The folder that `sounding init ice` writes. Copy it before changing it."""
+    from sounding.study.examples.ice import write
+
+    folder = tmp_path_factory.mktemp("ice")
+    write(folder)
+    return folder

@@ -1,36 +1,11 @@
 """Against the numbers of FEniCS_ice (commit 3e1e8c6) on its own test cases."""
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from glaciers import at_points
+from ismip_c import ismip_c
 
 import sounding as sd
-from sounding.models.ice import Boundary, Climate, Glacier, IceSheet
-
-GAMMA, DELTA = 707.1067, 7.071067e-6
-
-
-def squared_thickness(state):
-    return jnp.sum(state["area"] * state["thickness"] ** 2)
-
-
-def ismip_c(stored, periodic_thickness=False):
-    mesh = sd.Mesh(stored["xy"], stored["triangles"]).periodic()
-    model = IceSheet(
-        Glacier(mesh, stored["bed"], stored["thickness"]),
-        "linear",
-        Climate(smb=0),
-        drag=stored["alpha_init"],
-        stiffness=stored["beta_map"],
-        degree=4,
-        damped=False,
-        periodic_thickness=periodic_thickness,
-    )
-    model.quantities = {"Q": sd.Quantity(squared_thickness, "m4")}
-    spread, length = 1 / np.sqrt(4 * np.pi * GAMMA * DELTA), np.sqrt(GAMMA / DELTA)
-    prior = sd.Prior(drag=sd.MaternField(mesh, 0, spread, length, lumped=False))
-    return model, prior, at_points(stored["obs_xy"], stored["obs_uv"], stored["obs_std"])
+from sounding.models.ice import Boundary, Glacier, IceSheet
 
 
 @pytest.fixture(scope="module")

@@ -92,36 +92,14 @@ class LaplacePosterior(Posterior):
     @property
     def misfit(self) -> float:
         """The mean squared residual, over the stated errors where there are any."""
-        data = self.problem.data
-        inferred = data.sd * self.optimum.scale
-        errors = inferred if data.error is None else np.where(data.error > 0, data.error, data.sd)
-        return float(np.mean((self.fit.residuals * data.sd / errors) ** 2))
+        return self.problem.data.misfit(self.fit.residuals, self.optimum.scale)
 
     @cached_property
     def checks(self) -> list[Check]:  # type: ignore[override]
-        data, scale, steps = self.problem.data, self.optimum.scale, len(self.optimum.costs) - 1
-        missed = np.linalg.norm(self.fit.residuals * data.sd)
-        beyond = missed <= max(np.linalg.norm(data.values) / 3, 2 * np.linalg.norm(data.sd))
-        treated = "widened" if scale > 1 else "left"
-        errors = (
-            f"The data state no errors; the residuals imply a median of {np.median(data.sd) * scale:.3g}."
-            if data.error is None
-            else f"The misfit is {self.misfit:.2f} against the stated errors, which were {treated} "
-            + (f"{scale:.2f} times to cover it." if scale > 1 else "as they are.")
-        )
-        return [
-            Check(
-                "Most probable fields",
-                self.decrement < 1,
-                f"The Newton decrement is {self.decrement:.2f} after {steps} steps; the limit is 1.",
-            ),
-            Check(
-                "Fit to the data",
-                bool(beyond),
-                f"{errors} Residuals are {missed / np.linalg.norm(data.values):.1%} of the signal; "
-                "beyond the errors, the limit is a third.",
-            ),
-        ]
+        steps = len(self.optimum.costs) - 1
+        detail = f"The Newton decrement is {self.decrement:.2f} at step {steps}; the limit is 1."
+        fit = self.problem.data.check(self.fit.residuals, self.optimum.scale)
+        return [Check("Most probable fields", self.decrement < 1, detail), fit]
 
     def _batches(self, draws: int, seed: int) -> Iterator[dict[str, Floats]]:
         self.require_converged()

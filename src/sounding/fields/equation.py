@@ -56,8 +56,10 @@ class Equation:
         def refactor(free: Floats) -> Factor:
             return self.factor(self.jacobian(self._with(self.space.expand(free), local), known))
 
+        floor = self.space.size * self.physics.small**2
+
         def settled(step: Floats, free: Floats) -> bool:
-            return step @ step <= tolerance**2 * max(free @ free, len(free) * self.physics.small**2)
+            return float(step @ step) <= tolerance**2 * max(float(free @ free), floor)
 
         start = self.space.restrict(state[self.unknown] if guess is None else guess)
         try:

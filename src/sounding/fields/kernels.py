@@ -59,9 +59,9 @@ def _columns(function: Callable[[Local], Any], local: Local, name: str) -> Any:
 
     def along(unit: Array) -> Any:
         direction = [jnp.full_like(values[0], entry) for entry in unit]
-        return jax.jvp(lambda *x: function(local | {name: layout.unflatten(x)}), values, direction)[
-            1
-        ]
+        return jax.jvp(
+            lambda *x: function(local | {name: jax.tree.unflatten(layout, x)}), values, direction
+        )[1]
 
     return jax.vmap(along)(jnp.eye(len(values)))
 

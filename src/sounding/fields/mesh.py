@@ -10,7 +10,7 @@ from matplotlib.tri import Triangulation
 from scipy import sparse
 
 from sounding.errors import InputError
-from sounding.typing import Bools, Floats, Ints
+from sounding.typing import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class Mesh:
         return np.arange(len(self.points)) if self.twin is None else self.twin
 
     @cached_property
-    def patch_areas(self) -> Floats:
+    def patch_areas(self) -> Array:
         """The area of all the cells round each node."""
         corners = self.distinct[self.triangles].ravel()
         return np.bincount(corners, self.areas.repeat(3))[self.distinct]
@@ -134,7 +134,7 @@ class Mesh:
 
     def locate(self, points: Floats) -> Ints:
         """The cell that holds each point, or -1."""
-        return self.triangulation.get_trifinder()(*points.T)
+        return np.asarray(self.triangulation.get_trifinder()(*points.T))
 
     def interpolation(self, points: Floats) -> sparse.csr_array:
         """The matrix that takes nodal values to points. A point outside gets an empty row."""

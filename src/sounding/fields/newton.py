@@ -52,7 +52,7 @@ def descend(
         step = _quasi_newton_step(factor, history, force)
         if settled(step, x):
             return x + step, factor
-        decrement = -force @ step
+        decrement = float(-force @ step)
         if history and not 0 < decrement <= CONTRACTION**2 * previous:
             factor, history = refactor(x), []
             continue
@@ -81,9 +81,9 @@ def _line_search(
     length = 1.0
     for _ in range(50):
         force = residual(x + length * step)
-        if (uphill := force @ step) <= -0.3 * slope:
+        if (uphill := float(force @ step)) <= -0.3 * slope:
             return length * step, force
-        length *= np.clip(np.nan_to_num(slope / (slope - uphill)), 0.1, 0.9)
+        length *= np.clip(np.nan_to_num(slope / (slope - uphill)), 0.1, 0.9).item()
     raise NotConverged("no step lowers its energy", step)
 
 

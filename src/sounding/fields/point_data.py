@@ -7,12 +7,13 @@ from scipy import sparse
 from sounding.errors import InputError
 from sounding.fields.mesh import Mesh
 from sounding.fields.space import Space
+from sounding.problem.checks import Check
 from sounding.problem.observations import Observed
 from sounding.typing import Floats
 
 
 class PointData:
-    """Values along `point`, with coordinates `x` and `y`. Gaps and points off the mesh are left out.
+    """Values along `point`, with coordinates `x` and `y`. Gaps and points off the mesh are unused.
 
     Residuals are measured in units of the error and the discrepancy combined.
     """
@@ -58,10 +59,30 @@ class PointData:
         return xr.DataArray(flat.reshape(values.shape), values.coords, attrs={"units": unit})
 
     def scale(self, residuals: Floats, freedom: float) -> float:
-        """The multiplier of the errors that the residuals call for, after fitting `freedom` of them.
+        """The multiplier of the errors that the residuals call for, once `freedom` are fitted.
 
         It is never below 1, and stated errors are widened only by what chance cannot explain.
         """
         remaining = max(self.count - freedom, 1)
         chance = 0 if self.error is None else 3 * np.sqrt(2 / remaining)
-        return float(np.sqrt(max(1, residuals @ residuals / remaining - chance)))
+        return float(np.sqrt(max(1, np.sum(residuals**2) / remaining - chance)))
+
+    def misfit(self, residuals: Floats, scale: float) -> float:
+        """The mean squared residual, over the stated errors or else the inferred ones."""
+        errors = self.sd * scale
+        if self.error is not None:
+            errors = np.where(self.error > 0, self.error, self.sd)
+        return float(np.mean((residuals * self.sd / errors) ** 2))
+
+    def check(self, residuals: Floats, scale: float) -> Check:
+        """Wider errors repair a loose fit, but not a model that misses much of the signal."""
+        missed, signal = np.linalg.norm(residuals * self.sd), np.linalg.norm(self.values)
+        if self.error is None:
+            errors = f"No errors are stated; the median used is {np.median(self.sd) * scale:.3g}."
+        else:
+            errors = f"The misfit is {self.misfit(residuals, scale):.2f} against the stated errors"
+            errors += f", which were widened {scale:.2f} times." if scale > 1 else "."
+        share = f"Residuals are {missed / (signal or 1):.1%} of the signal"
+        passed = bool(missed <= max(signal / 3, 2 * np.linalg.norm(self.sd)))
+        limit = "the limit is a third, or twice the errors."
+        return Check("Fit to the data", passed, f"{errors} {share}; {limit}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from math import ceil, isqrt
 
 import jax
@@ -76,7 +77,7 @@ class Trajectory:
     def _backwards(self) -> Iterator[tuple[int, State, State]]:
         """Each step, last first, with the states before and after it."""
         marks = sorted(self._kept, reverse=True)
-        for last, first in zip(marks, marks[1:], strict=False):
+        for last, first in pairwise(marks):
             states = [self._kept[first], *self._march(first, last - 1), self._kept[last]]
             for step in reversed(range(first, last)):
                 yield step, states[step - first], states[step - first + 1]

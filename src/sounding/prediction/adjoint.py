@@ -42,7 +42,7 @@ def adjoint_forecast(
 ) -> AdjointForecast:
     """Forecast for `years`, reporting `every` so many years and mapping sensitivities `maps_at`.
 
-    By default the time step is halved until it no longer matters. `tolerance` is that of each solve.
+    By default the time step is halved until it no longer matters. `tolerance` is for each solve.
     """
     posterior.require_converged()
     _require_same_start(pde, posterior)

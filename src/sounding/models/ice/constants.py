@@ -1,4 +1,4 @@
-"""Units are metres, years and pascals, which keep velocities and stresses near their usual sizes."""
+"""Units are metres, years and pascals, which keep velocities and stresses near usual sizes."""
 
 GRAVITY = 9.81  # m s⁻²
 GLEN_EXPONENT = 3

@@ -119,5 +119,5 @@ class Glacier:
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         constants = {key: dataset.attrs[key] for key in ("ice_density", "water_density", "crs")}
-        fields = {name: dataset[name].values for name in _FIELDS}
+        fields: dict[str, Array] = {name: dataset[name].values for name in _FIELDS}
         return cls(Mesh.from_dataset(dataset), **fields, **constants)

@@ -7,7 +7,7 @@ from sounding.models.ice.glacier import Glacier
 from sounding.models.ice.momentum import LEAST_PRESSURE, LEAST_SPEED
 from sounding.models.ice.sliding import SlidingLaw
 from sounding.precision import compiled
-from sounding.typing import Floats
+from sounding.typing import Array, Floats
 
 # β, the square root of the hardness of ice near −15 °C, in Pa^(1/2) year^(1/6).
 STIFFNESS = 740.0
@@ -45,5 +45,5 @@ def typical_drag(glacier: Glacier, sliding: SlidingLaw) -> float:
     return _round(min(np.geomspace(1e-4, 1e4, 161), key=mismatch))
 
 
-def _round(value: float) -> float:
+def _round(value: Array) -> float:
     return float(f"{value:.2g}")

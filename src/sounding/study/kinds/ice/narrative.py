@@ -1,5 +1,6 @@
 """What the report of an ice study says."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,8 +48,14 @@ def report(study: "IceStudy", results: Groups) -> Report:
         )
 
     forecast = AdjointForecast.from_groups(results)
+    if not forecast["sea_level"]["sd"].any():
+        change = _change(glacier, forecast)
+        evidence = [*inputs, fit, fields, *_own(forecast), search]
+        caveats = [*climate(study.forecast), change.text]
+        return Report("Ice shelf forecast", _answer(forecast), change.figure, caveats, evidence)
     caveats = [*climate(study.forecast), SCOPE]
-    evidence = [*inputs, fit, fields, *_forecast(glacier, forecast), search, _truncation(forecast)]
+    outlook = [_change(glacier, forecast), _sensitivity(forecast, "sea_level"), *_own(forecast)]
+    evidence = [*inputs, fit, fields, *outlook, search, _truncation(forecast)]
     return Report(
         "Sea-level forecast", _answer(forecast), forecast.plot("sea_level"), caveats, evidence
     )
@@ -62,7 +69,8 @@ def setting(study: "IceStudy", results: Groups) -> list[tuple[str, str]]:
     source, shortest, longest = data["velocity"].attrs, *np.percentile(edges, [1, 99])
     return [
         ("Geometry", f"{study.model.geometry.name}: {area.sum() / 1e6:,.0f} km², "
-         f"{np.average(height < 0, weights=area):.0%} afloat, holding {potential:.3g} mm of sea level"),
+         f"{np.average(height < 0, weights=area):.0%} afloat, "
+         f"holding {potential:.3g} mm of sea level"),
         ("Mesh", f"{len(area):,} triangles, with edges of {shortest:,.0f} to {longest:,.0f} m"),
         ("Velocities", f"{data.sizes['point']:,} points from {source['product']}"),
         ("Errors", f"{source['error_source']}; and a discrepancy, of median "
@@ -102,7 +110,7 @@ def _answer(forecast: AdjointForecast) -> str:
     last = forecast["sea_level"].isel(time=-1)
     mean, sd, years = (float(last[key]) for key in ("mean", "sd", "time"))
     if not sd:
-        return f"Over {years:g} years this ice changes sea level by {mean:.3g} mm."
+        return f"All of this ice floats, so over {years:g} years it does not change sea level."
     places = max(0, 1 - int(np.floor(np.log10(sd))))
     low, high = (f"{float(last[key]):.{places}f}" for key in ("p05", "p95"))
     return (
@@ -121,42 +129,40 @@ def _calibration(calibration: xr.Dataset) -> tuple[Exhibit, Exhibit, Exhibit]:
         Exhibit(
             "Calibrated fields",
             "Drag is the α of the sliding law, and stiffness is the square root of the ice's "
-            "hardness. Where the data say nothing, as of drag under floating ice, the prior remains.",
+            "hardness. Where the data say nothing, the prior remains.",
             figures.plot_fields(calibration),
         ),
         Exhibit("Search and spectrum", figure=figures.plot_spectrum(calibration)),
     )
 
 
-def _forecast(glacier: Glacier, forecast: AdjointForecast) -> list[Exhibit]:
+def _change(glacier: Glacier, forecast: AdjointForecast) -> Exhibit:
     rows = [("Quantity", "Unit", "Start", "Change", "Standard deviation", "Before calibration")]
     for name, band in forecast.quantities.items():
         mean, sd, prior_sd = (band[key].values for key in ("mean", "sd", "prior_sd"))
-        figures_ = (
-            f"{mean[0]:.5g}",
-            f"{mean[-1] - mean[0]:+.4g}",
-            f"{sd[-1]:.2g}",
-            f"{prior_sd[-1]:.2g}",
+        means = f"{mean[0]:.5g}", f"{mean[-1] - mean[0]:+.4g}"
+        rows.append(
+            (name, band["mean"].attrs["units"], *means, f"{sd[-1]:.2g}", f"{prior_sd[-1]:.2g}")
         )
-        rows.append((name, band["mean"].attrs["units"], *figures_))
-    own = [
-        name for name in forecast.quantities if name not in ("sea_level", "volume_above_flotation")
-    ]
-    return [
-        Exhibit(
-            "The ice at the end",
-            "The black line is the final grounding line.",
-            plot_change(glacier, forecast),
-            rows,
-        ),
-        Exhibit(
-            "Sensitivity of sea level",
-            "The change in sea level for a unit rise in a field over one square metre. "
-            "Away from zero the colour scale is logarithmic.",
-            forecast.plot_sensitivity("sea_level"),
-        ),
-        *(Exhibit(f"Forecast of {name}", figure=forecast.plot(name)) for name in own),
-    ]
+    text = "The maps show the change by the end. A black line is the final grounding line."
+    return Exhibit("The ice at the end", text, plot_change(glacier, forecast), rows)
+
+
+def _sensitivity(forecast: AdjointForecast, name: str) -> Exhibit:
+    text = (
+        "The change for a unit rise in a field over one square metre. Away from zero the colour "
+        "scale is logarithmic."
+    )
+    return Exhibit(
+        f"Sensitivity of {name.replace('_', ' ')}", text, forecast.plot_sensitivity(name)
+    )
+
+
+def _own(forecast: AdjointForecast) -> Iterator[Exhibit]:
+    for name in forecast.quantities:
+        if name not in ("sea_level", "volume_above_flotation"):
+            yield Exhibit(f"Forecast of {name.replace('_', ' ')}", figure=forecast.plot(name))
+            yield _sensitivity(forecast, name)
 
 
 def _truncation(forecast: AdjointForecast) -> Exhibit:

@@ -175,6 +175,8 @@ class ForecastSection(Section):
     def _consistent(self) -> Self:
         if self.melt is not None and self.model_fields_set & {"deep_melt", "melt_depth"}:
             raise ValueError("melt replaces deep_melt and melt_depth. Give it or them")
+        for name in self.quantities.keys() & {"sea_level", "volume_above_flotation"}:
+            raise ValueError(f"'{name}' is built in. Give your quantity another name")
         times, _ = output_times(self.years, self.every, self.maps_at)
         substeps(times, self.time_step or self.years)
         return self

@@ -48,8 +48,8 @@ class IceStudy(Study):
         if self.forecast:
             code = [f.identity(["state"]) for f in self.forecast.functions(self.folder).values()]
             purpose = f"run {self.forecast.years:g} years forwards, and back for the band"
-            settings = (code, self.forecast)
-            steps.append(Step("forecast", purpose, settings, self._forecast, ("calibrate",)))
+            choices = (code, self.forecast)
+            steps.append(Step("forecast", purpose, choices, self._forecast, ("calibrate",)))
         return steps
 
     def _mesh(self, results: Groups) -> Groups:
@@ -62,11 +62,11 @@ class IceStudy(Study):
     def _problem(self, results: Groups) -> tuple[IceSheet, Prior, Observations]:
         """Forcing and quantities are read here too, so that a fault shows before any long step."""
         glacier, data = Glacier.from_dataset(results["glacier"]), results["observed_data"]
-        section, options = self.calibrate or CalibrateSection(), {}
-        if self.forecast:
-            options["climate"] = self.forecast.climate(glacier)
-            options["quantities"] = self.forecast.own_quantities(self.folder)
-        model = IceSheet(glacier, self.model.law(self.folder), **options, **section.means(glacier))
+        section, future = self.calibrate or CalibrateSection(), self.forecast
+        climate = future.climate(glacier) if future else None
+        own = future.own_quantities(self.folder) if future else None
+        law = self.model.law(self.folder)
+        model = IceSheet(glacier, law, climate, own, **section.means(glacier))
         observed = Observed(data["velocity"], data.get("error"), data["discrepancy"])
         return model, section.prior(model), Observations(velocity=observed)
 
