@@ -58,3 +58,23 @@ def test_netcdf_values_that_were_never_written_are_missing(tmp_path):
         file.createDimension("step", 3)
         file.createVariable("q", "f4", "step")[:2] = 1
     np.testing.assert_array_equal(read(tmp_path, "o.nc")["q"], [1, 1, np.nan])
+
+
+def test_a_label_is_not_the_start_of_a_longer_one(tmp_path):
+    text = "x1 = 5\nx10 = 7\nflow = 3\nflow2 = 9\n"
+    found = read(tmp_path, "o", text, after={"x": "x1", "flow": "flow"})
+    assert (found["x"], found["flow"]) == (5, 3)
+
+
+def test_a_first_row_that_overflowed_is_not_a_row_of_units(tmp_path):
+    with pytest.raises(sd.InputError, match="line 2, column 'a'"):
+        read(tmp_path, "o", "a,b\n****,****\n1,2\n")
+    assert read(tmp_path, "o", "a,b\nInfinity,-inf\n1,2\n")["a"].values.tolist() == [np.inf, 1]
+
+
+def test_dates_may_be_written_as_digits(tmp_path):
+    flow = read(tmp_path, "o", "date q\n20010131 1\n20010201 2\n")["q"]
+    assert flow["date"].dt.day.values.tolist() == [31, 1]
+    for name, first in [("time", 20010131), ("timestamp", 2001013100), ("date", 99999998)]:
+        counted = read(tmp_path, "o", f"{name} q\n{first} 1\n{first + 1} 2\n")
+        assert counted[name].values.tolist() == [first, first + 1]

@@ -94,6 +94,7 @@ def test_numbers_come_back_to_the_last_bit(tmp_path_factory, values, marks):
         ),
         ("date,rain\n13/02/2001,1\n02/13/2001,1\n", "line 3, column 'date'"),
         ("date,rain\n13/02/01,1\n", "is not a date"),
+        ("date,rain\n01/02/03 1200,1\n", "is not a date"),
         ("date,rain\n20010230,1\n", "is not a date"),
     ],
 )

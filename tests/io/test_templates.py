@@ -53,3 +53,9 @@ def test_a_namelist_changes_only_where_it_is_told(value):
 def test_a_variable_in_two_groups_needs_its_group():
     with pytest.raises(sd.InputError, match=r"as in soil\.k"):
         NamelistTemplate(NAMELIST, Path()).uses(["k"])
+
+
+def test_an_input_may_have_the_name_of_a_jinja_function(tmp_path):
+    (tmp_path / "t").write_text("{{ range }}")
+    template = read_template(tmp_path / "t")
+    assert template.uses(["range"]) == {"range"} and template.fill({"range": 2.5}) == "2.5"

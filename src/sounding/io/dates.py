@@ -9,7 +9,7 @@ from sounding.io.tables import cell_error, column_in
 # FLUXNET and others write a date as one run of digits, whose length gives its precision.
 _COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _YEAR_LAST = r"^(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4})"
-_FULL_YEAR = re.compile(r"\d{4}")
+_FULL_YEAR = re.compile(r"^(?!\d{1,2}[/.-]\d{1,2}[/.-]\d{2}\b).*\d{4}")
 _REMEDY = "Write dates as 2001-01-31"
 
 

@@ -18,7 +18,9 @@ from sounding.typing import Array
 
 FORMATS = ("table", "json", "netcdf")
 _BY_SUFFIX = {".json": "json", ".nc": "netcdf", ".nc4": "netcdf", ".cdf": "netcdf"}
-_TIME_NAMES = ("time", "date", "datetime", "timestamp")
+_DATE_NAMES = ("date", "datetime", "timestamp")
+TIME_NAMES = ("time", *_DATE_NAMES)
+_COMPACT = re.compile(r"\d{8}(\d{4}|\d{6})?(\.0)?")  # Not ten digits, which may count seconds.
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class OutputFile:
         return list(self.select or found)
 
     def _axis(self, found: Mapping[str, Any]) -> str | None:
-        return self.coordinate or next((n for n in found if n.lower() in _TIME_NAMES), None)
+        return self.coordinate or next((n for n in found if n.lower() in TIME_NAMES), None)
 
     def _table(self, table: Columns, path: Path) -> Outputs:
         for name in self._wanted(table.columns, path):
@@ -136,7 +138,8 @@ class OutputFile:
 
 
 def _labels(cells: Any, name: str, path: Path) -> Array:
-    if not isinstance(cells[0], str) or not re.search(r"\d{4}", cells[0]):
+    spelt = isinstance(cells[0], str) and re.search(r"\d{4}", cells[0])
+    if not spelt and not (name.lower() in _DATE_NAMES and _COMPACT.fullmatch(str(cells[0]))):
         return as_coordinate(cells)
     import pandas as pd
 
@@ -145,7 +148,7 @@ def _labels(cells: Any, name: str, path: Path) -> Array:
     try:
         return as_coordinate(dates_in(pd.DataFrame({name: cells}), name).to_numpy())
     except InputError as error:
-        if name.lower() in _TIME_NAMES:
+        if spelt and name.lower() in TIME_NAMES:
             raise InputError(str(error), file=path) from error
         return as_coordinate(cells)
 
@@ -182,7 +185,7 @@ def _labelled(path: Path, after: Mapping[str, str]) -> dict[str, float]:
     text, found = read_bytes(path).decode(errors="replace"), {}
     for name, label in after.items():
         start = r"(?<!\w)" if label[:1].isalnum() else ""
-        end = r"(?![^\W\d])" if label[-1:].isalpha() else ""
+        end = r"(?!\w)" if label[-1:].isalnum() else ""
         words = re.findall(rf"{start}{re.escape(label)}{end}[ \t=:]*(\S*)", text)
         if not words:
             raise InputError(f"has no '{label}'", file=path)

@@ -21,6 +21,7 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_ROWS = 1000
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # Spreadsheets' errors also start with #.
 _DATUM = re.compile(r"[-+−]?[.,]?\d[\d\s.,:/+\-eEdDTZ]*")
+_OVERFLOW = re.compile(r"\*+|[-+]?(inf|infinity|nan)", re.IGNORECASE)
 
 Row: TypeAlias = tuple[int, list[str]]  # A line number, and the cells on that line.
 
@@ -136,4 +137,5 @@ def _starts_with_units(body: list[Row]) -> bool:
     above = [
         word for word, cell in zip(body[0][1], body[1][1], strict=False) if _DATUM.fullmatch(cell)
     ]
-    return len(above) > 1 and any(word.lower() not in MISSING for word in above)
+    words = [word for word in above if word.lower() not in MISSING]
+    return len(above) > 1 and bool(words) and not any(map(_OVERFLOW.fullmatch, words))

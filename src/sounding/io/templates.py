@@ -47,8 +47,11 @@ class JinjaTemplate:
     quoted: bool = False
 
     def uses(self, names: Sequence[str]) -> set[str]:
+        environment = jinja2.Environment()
+        for name in names:  # An input may be called `range`, as one of Jinja's functions is.
+            environment.globals.pop(name, None)
         try:
-            wanted = jinja2.meta.find_undeclared_variables(jinja2.Environment().parse(self.text))
+            wanted = jinja2.meta.find_undeclared_variables(environment.parse(self.text))
         except jinja2.TemplateSyntaxError as error:
             place = f"line {error.lineno}"
             raise InputError(
