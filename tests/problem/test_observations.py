@@ -103,3 +103,34 @@ def test_summaries_skip_failed_runs(statistic, window, expected):
 def test_an_empty_window_is_refused():
     with pytest.raises(sd.InputError, match="between 2001-01-01"):
         sd.Summary("flow", "mean", ("1990-01-01", "1990-02-01"))(FLOW.to_dataset())
+
+
+def test_days_are_never_matched_with_bare_positions():
+    bare = xr.DataArray([10.0, 20, 30], dims="step", name="flow")
+    with pytest.raises(sd.InputError, match="no coordinate to match 'day'"):
+        sd.Observed(pd.Series([10.0, 20], pd.Index([1, 2], name="day"))).simulated(bare)
+    np.testing.assert_array_equal(sd.Observed(pd.Series([0.0, 0, 0])).simulated(bare), bare)
+
+
+@pytest.mark.parametrize("hours", [[1, 1, 2], [1, np.nan, 2]])
+def test_an_output_with_unclear_coordinates_cannot_be_observed(hours):
+    flow = xr.DataArray([5.0, 6, 7], {"hour": hours}, name="flow")
+    with pytest.raises(sd.InputError, match="has a repeated or missing hour"):
+        sd.Observed(pd.Series([5.0], [1])).simulated(flow)
+
+
+def test_errors_at_points_are_correlated_by_their_distance():
+    places = {"x": ("well", [0, 300, 3]), "y": ("well", [0, 400, 4])}
+    for coords in (places, places | {"well": ["a", "b", "c"]}):
+        observed = sd.Observed(xr.DataArray([0, 0, 0], coords, "well"), 1, correlation=10)
+        np.testing.assert_allclose(observed.covariance()[0], np.exp([0, -50, -0.5]))
+
+
+def test_a_series_of_errors_is_matched_by_label():
+    observed = sd.Observed(pd.Series([1.0, 2], [1, 2]), pd.Series([0.2, 0.1], [2, 1]))
+    assert observed.error.values.tolist() == [0.1, 0.2]
+
+
+def test_the_time_of_a_peak_is_never_a_masked_one():
+    outputs = xr.Dataset({"h": (("run", "t", "x"), [[[np.nan, np.nan], [1, 2], [5, 1]]])})
+    assert sd.Summary("h", "time-of-max")(outputs).item() == 2

@@ -31,6 +31,12 @@ def _targets(
     if all(axis in observed.coords for axis in axes):
         return {axis: observed[axis].variable for axis in axes}
     if len(axes) == observed.ndim == len(observed.indexes) == 1:
+        labels = observed[observed.dims[0]].values
+        if axes[0] not in output.coords and not np.array_equal(labels, output[axes[0]]):
+            # Or else day 1 would be matched with position 1, which is the second value.
+            problem = f"'{output.name}' has no coordinate to match '{observed.dims[0]}' with"
+            remedy = "Name the output file's `coordinate`, or return a labelled Series"
+            raise InputError(problem, remedy)
         return {axes[0]: observed[observed.dims[0]].variable}
     if not observed.coords and observed.shape == tuple(output.sizes[axis] for axis in axes):
         names = axes if set(axes) == set(observed.dims) else observed.dims
@@ -68,6 +74,9 @@ def _along(
 def _positions(labels: Array, wanted: Array, axis: Hashable, name: Hashable) -> Array:
     """Fractional positions among the sorted labels; NaN beyond their ends."""
     labels = np.sort(labels)
+    if not (labels[1:] > labels[:-1]).all():
+        problem = f"'{name}' has a repeated or missing {axis}"
+        raise InputError(problem, "Write each value once, with its own coordinate")
     if _sort_of(labels) != _sort_of(wanted):
         problem = (
             f"'{name}' has {_sort_of(labels)} for {axis}, but is observed at {_sort_of(wanted)}"

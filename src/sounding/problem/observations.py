@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import linalg
@@ -98,7 +99,7 @@ class Observed:
             and np.allclose(value.diagonal(), 1)
         ):
             return value
-        ordered = all(self.values[dim].dtype.kind in "fiuM" for dim in self.values.dims)
+        ordered = all(map(_is_ordered, self._axes()))
         if value.ndim == 0 and value > 0 and self.values.ndim and ordered:
             return value
         remedy = (
@@ -111,10 +112,16 @@ class Observed:
             return np.eye(used.sum())
         if self.correlation.ndim:
             return self.correlation[np.ix_(used, used)]
-        axes = (self.values[dim].values for dim in self.values.dims)
-        grids = np.meshgrid(*map(_as_distance, axes), indexing="ij")
-        points = np.column_stack([grid.ravel()[used] for grid in grids])
+        grids = (axis.broadcast_like(self.values).values.ravel() for axis in self._axes())
+        points = np.column_stack([_as_distance(grid[used]) for grid in grids])
         return np.exp(-cdist(points, points) / self.correlation)
+
+    def _axes(self) -> list[xr.DataArray]:
+        """What distance is measured along: for scattered points, each of their coordinates."""
+        values = self.values
+        places = [axis for axis in values.coords.values() if axis.ndim and _is_ordered(axis)]
+        indexed = [values[dim] for dim in values.dims]
+        return places if places and not any(map(_is_ordered, values.indexes.values())) else indexed
 
     def _spread(self, sd: ArrayLike, name: str) -> xr.DataArray:
         if isinstance(sd, str):
@@ -123,12 +130,18 @@ class Observed:
                     f"'{sd}' is not a valid {name}", 'Give a number, "5%" or "5% + 0.1"'
                 )
             sd = abs(self.values) * float(found[1]) / 100 + float(found[2] or 0)
+        if isinstance(sd, pd.Series) and len(self.values.indexes) == self.values.ndim == 1:
+            sd = sd.reindex(self.values.indexes[self.values.dims[0]])
         if isinstance(sd, xr.DataArray):
             sd = sd.broadcast_like(self.values).transpose(*self.values.dims)
         spread = self.values.copy(data=np.broadcast_to(sd, self.values.shape).astype(float))
         if (self.values.notnull() & ~(spread >= 0)).any():
             raise InputError(f"an observation's {name} is negative or missing", "Give 0 or more")
         return spread
+
+
+def _is_ordered(axis: Array) -> bool:
+    return axis.dtype.kind in "fiuM"
 
 
 def _as_distance(axis: Array) -> Floats:

@@ -76,7 +76,7 @@ class Summary:
         if self.statistic in ("first", "last"):
             return output.isel({axes[0]: -(self.statistic == "last")}).mean(axes[1:])
         if self.statistic == "time-of-max":
-            return output["elapsed"].values[output.max(axes[1:]).values.argmax(axis=1)]
+            return output["elapsed"].values[np.nanargmax(output.max(axes[1:]), axis=1)]
         return getattr(output, self.statistic)(axes)
 
     def _units(self, output: xr.DataArray, axis: Hashable) -> dict[str, str]:
