@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -135,3 +136,17 @@ def test_a_bad_set_up_is_refused_before_any_run(tmp_path, options, message):
             sd.Command(**settings | options, folder=tmp_path), {"x": [1]}, store=tmp_path / "store"
         )
     assert not (tmp_path / "store").exists()
+
+
+def test_a_python_script_imports_only_what_is_part_of_the_model(tmp_path):
+    (tmp_path / "model.py").write_text("from helper import K; print(f'y\\n{K}')")
+
+    def run(*files):
+        command = [sys.executable, "model.py", "{{ x }}"]
+        model = sd.Command(command, files=files, outputs="sounding.log", folder=tmp_path)
+        return sd.run(model, {"x": [0]}, store=tmp_path / "store")
+
+    for value in (1, 2):
+        (tmp_path / "helper.py").write_text(f"K = {value}")
+        assert run("helper.py").outputs["y"].item() == value
+    assert "No module named 'helper'" in run().records["log"].item()

@@ -217,3 +217,59 @@ def test_evaluation_in_workers_equals_evaluation_here():
 def test_bad_requests_are_refused(tmp_path, model, design, message):
     with pytest.raises(sd.InputError, match=message):
         sd.run(model, design, store=tmp_path, executor=1)
+
+
+def test_forcing_that_is_dated_in_the_future_is_still_watched(tmp_path):
+    forcing = tmp_path / "forcing.txt"
+    model = sd.Function(lambda x: float(forcing.read_text()), folder=tmp_path)
+    for value in (1, 2):
+        forcing.write_text(str(value))
+        os.utime(forcing, (4e9, 4e9))
+        assert sd.run(model, {"x": [0]}, store=tmp_path / "store").outputs["y"].item() == value
+
+
+def test_unlisted_forcing_that_is_edited_midway_stops_the_ensemble(tmp_path):
+    forcing = tmp_path / "forcing.txt"
+    forcing.write_text("1")
+
+    def model(x):
+        if x == 2 and not (tmp_path / "edited").exists():
+            (tmp_path / "edited").touch()
+            forcing.write_text("22")
+        return float(forcing.read_text())
+
+    def run():
+        return sd.run(model, {"x": [1, 2, 3]}, store=tmp_path / "store", executor=1)
+
+    with pytest.raises(sd.InputError, match=r"forcing\.txt: changed while"):
+        run()
+    forcing.write_text("1")
+    assert run().outputs["y"].values.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("odd", "reason"),
+    [({"y": [1, 2, 2]}, "'y' is longer"), ({"y": [1, 2], "z": 1}, "'z' is not in other runs")],
+)
+def test_one_run_with_too_much_output_does_not_fail_the_rest(odd, reason):
+    runs = sd.evaluate(lambda x: {"y": [1, 2]} if x else odd, {"x": range(21)})
+    assert runs.ok[1:].all() and reason in runs.status[0]
+
+
+def test_state_is_part_of_a_model_wherever_it_is_held(tmp_path):
+    class Scaled:
+        def __init__(self, k):
+            self.func, self.k = np.exp, k
+
+    def tagged(k):
+        def model(x):
+            return model.k
+
+        model.k = k
+        return model
+
+    library = {"__name__": "json"}
+    exec("def factory(rain): return lambda x: rain", library)
+    for make in (Scaled, tagged, lambda k: library["factory"](np.array([k]))):
+        one, same, other = (fingerprint(make(k), tmp_path) for k in (1, 1, 2))
+        assert one == same != other

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+from hashlib import sha256
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -135,9 +137,6 @@ def test_a_store_from_a_later_release_is_refused(tmp_path, run):
 
 def test_a_store_in_the_first_format_still_opens(tmp_path):
     """It is written here from the documentation, and not by the code under test."""
-    from hashlib import sha256
-    from zlib import crc32
-
     from sounding.ensemble.model import Model
 
     class Known(Model):
@@ -167,3 +166,42 @@ def test_running_without_a_store_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert sd.run(lambda x: x, {"x": [1.0]}).outputs["y"].item() == 1
     assert not os.listdir()  # noqa: PTH208
+
+
+def test_a_program_is_known_as_the_first_format_says(tmp_path):
+    """If either digest changed, every store would forget its runs or read them all again."""
+    program = script(tmp_path / "model.exe", "true")
+    for name in ("in.j2", "program"):
+        (tmp_path / name).write_text("{{ x }}")
+    model = sd.Command(
+        ["./model.exe"],
+        templates={"in": "in.j2"},
+        files=["program"],
+        outputs=sd.OutputFile("out", select=["y"]),
+        folder=tmp_path,
+    )
+    built, text = sha256(program.read_bytes()).hexdigest(), sha256(b"{{ x }}").hexdigest()
+    assert model.identity(["x"]) == {
+        "kind": "Command",
+        "words": ["./model.exe"],
+        "program": built,
+        "files": {"model.exe": built, "program": text},
+        "templates": {"in": text},
+    }
+    assert model.reader == sha256(b'[{"file": "out", "select": ["y"]}]').hexdigest()[:16]
+
+
+def test_a_design_keeps_its_runs_when_its_last_bits_differ():
+    class Elsewhere(sd.LogNormal):
+        def from_normal(self, normal):
+            return np.nextafter(super().from_normal(normal), np.inf)
+
+    here, there = (sd.Prior(k=law(1, 2), g=0.1).design(50) for law in (sd.LogNormal, Elsewhere))
+    np.testing.assert_array_equal(here["k"], there["k"])
+    assert set(here["g"]) == {0.1}
+
+
+def test_a_file_is_not_a_store(tmp_path, run):
+    (tmp_path / "store").touch()
+    with pytest.raises(sd.InputError, match="Name a folder for the store"):
+        run(echo_model(tmp_path))

@@ -1,6 +1,7 @@
 """An external program, started in a fresh folder for each run."""
 
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +13,7 @@ from sounding.ensemble.launch import Launch
 from sounding.ensemble.model import Inputs, Program
 from sounding.ensemble.pool import ending
 from sounding.ensemble.result import MAX_LOG, Result
-from sounding.ensemble.store import digest_of
+from sounding.ensemble.store import digest_of, given
 from sounding.ensemble.watching import Sources
 from sounding.errors import InputError
 from sounding.io.namelists import NamelistTemplate
@@ -22,6 +23,7 @@ from sounding.io.pest_instructions import Instructions
 from sounding.io.templates import Template, read_template, source_of
 
 LOG = "sounding.log"
+_PROGRAM = ""  # The executable's name among the model's files, which no listed file can have.
 _STOPPED = (-15, -9, 128 + 15, 128 + 9)
 
 
@@ -52,7 +54,7 @@ class Command(Program):
         self.launch = Launch(words, list(launcher), list(setup), dict(environment or {}), shell)
         listed = [outputs] if isinstance(outputs, str | OutputFile) else outputs
         self.outputs = [self._reader(output) for output in listed]
-        self.reader = digest_of([asdict(output) for output in self.outputs])
+        self.reader = digest_of([given(asdict(output)) for output in self.outputs])
         self._template_files = {name: self.folder / p for name, p in (templates or {}).items()}
         self._namelist_files = {name: self.folder / p for name, p in (namelists or {}).items()}
         self._listed = [os.path.normpath(file) for file in files]
@@ -81,7 +83,7 @@ class Command(Program):
         sources = {name: self.folder / name for name in (*named, *self._listed)}
         self._links = self._links_for(named, written)
         if program := self.launch.program(self.folder):
-            sources["program"] = program
+            sources[_PROGRAM] = program
         self._sources = Sources(sources)
         # A path that climbs out of the model's folder would climb out of the run's instead.
         whole = {
@@ -110,13 +112,14 @@ class Command(Program):
         ):
             remedy = f"Put {{{{ {name} }}}} in a template, or name it as its namelist does"
             raise InputError(f"input '{name}' never reaches the program", remedy)
-        sources = Sources(self._template_files | self._namelist_files).digests()
-        return {
-            "kind": "Command",
-            **asdict(self.launch),
-            "templates": sources,
-            "files": self._sources.digests(),
+        files = self._sources.digests()
+        contents = {
+            "program": files.pop(_PROGRAM, None),
+            "files": files,
+            "templates": Sources(self._template_files).digests(),
+            "namelists": Sources(self._namelist_files).digests(),
         }
+        return given({"kind": "Command"} | asdict(self.launch) | contents)
 
     def execute(self, inputs: Inputs, folder: Path) -> Result | None:
         self._prepare(inputs, folder)
@@ -148,7 +151,10 @@ class Command(Program):
             if os.sep in name:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
         for name, path in self._links.items():
-            (folder / name).symlink_to(path)
+            if path.suffix == ".py":  # Through a link, it could import modules that nobody listed.
+                shutil.copy(path, folder / name)
+            else:
+                (folder / name).symlink_to(path)
         for name, template in self.templates.items():
             (folder / name).write_bytes(template.fill(inputs).encode(errors="surrogateescape"))
 

@@ -17,6 +17,7 @@ import sounding
 from sounding.io.text import file_digest
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
+_WRAPPED = ("__wrapped__", "py_func", "func")  # By JAX and functools, by Numba, and by partial.
 
 
 @cache
@@ -110,9 +111,8 @@ class _Walk:
     def _function(self, function: FunctionType) -> Any:
         cells = [c.cell_contents for c in function.__closure__ or () if c != type(c)()]
         if not _is_users(function.__globals__.get("__name__")):
-            # A library's decorator: what matters is the function inside, and its plain options.
-            held = [cell for cell in cells if callable(cell) or type(cell) in _PLAIN]
-            return function.__module__, function.__qualname__, self._each(*held)
+            # A library's decorator or factory: what matters is what it was given.
+            return function.__module__, function.__qualname__, self._each(*cells)
         names = sorted(_names_in(function.__code__) - {"__file__"})
         used = {name: function.__globals__[name] for name in names if name in function.__globals__}
         modules = [m for m in used.values() if isinstance(m, ModuleType) and _is_users(m.__name__)]
@@ -120,7 +120,7 @@ class _Walk:
             vars(module)[name] for module in modules for name in names if name in vars(module)
         ]
         defaults = function.__defaults__, function.__kwdefaults__
-        return self._each(function.__code__, *defaults, cells, used, reached)
+        return self._each(function.__code__, *defaults, cells, used, reached, vars(function))
 
     def _class(self, kind: type) -> Any:
         if not _is_users(kind.__module__):
@@ -133,7 +133,7 @@ class _Walk:
         return self._each(members, kind.__bases__)
 
     def _object(self, value: Any) -> Any:
-        for inner in ("__wrapped__", "py_func", "func"):  # JAX and functools; Numba; partial.
+        for inner in () if _is_users(type(value).__module__) else _WRAPPED:
             if inner in dir(value) and callable(getattr(value, inner)):
                 options = (getattr(value, name, None) for name in ("args", "keywords"))
                 return self._each(getattr(value, inner), *options)

@@ -99,6 +99,7 @@ class Function(Model):
         }
 
     def files_read(self) -> dict[str, str]:
+        self._reads.require_unchanged()
         return self._reads.digests
 
     def results(self, runs: Sequence[Inputs]) -> list[Result]:

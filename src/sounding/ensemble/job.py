@@ -16,7 +16,7 @@ import numpy as np
 from sounding.ensemble.journal import Journal, lines_of
 from sounding.ensemble.model import Model, Program
 from sounding.ensemble.result import OK, Result
-from sounding.ensemble.store import Shelf, digest_of, is_full, unspelt
+from sounding.ensemble.store import Shelf, digest_of, given, is_full, unspelt
 
 # After this long a worker hands back what it has not begun, so that a slow run holds up no other.
 _TURN_SECONDS = 1.0
@@ -67,8 +67,7 @@ class Recorder:
         if read := facts.get("read"):
             record["read"] = self._note(digest_of(read), read.copy)
         self.journal = self.journal or Journal(self.shelf.journals)
-        kept = {name: value for name, value in record.items() if value}
-        self.journal.append(order.key, kept, order.inputs, result.row)
+        self.journal.append(order.key, given(record), order.inputs, result.row)
 
     def _note(self, digest: str, contents: Any) -> str:
         if digest not in self._noted:
@@ -140,9 +139,10 @@ class Job:
                 results = self.model.results([unspelt(order.inputs) for order in batch])
             if any(result.status != OK for result in results):
                 self.shelf.require_space()
-        facts |= {"seconds": round((time.monotonic() - start) / len(batch), 6)}
+        facts["seconds"] = round((time.monotonic() - start) / len(batch), 6)
+        facts["read"] = self.model.files_read()
         for order, result in zip(batch, results, strict=True):
-            self._recorder.record(order, result, read=self.model.files_read(), **facts)
+            self._recorder.record(order, result, **facts)
         return results
 
     def _in_folder(self, program: Program, order: Order) -> tuple[Result, Path]:

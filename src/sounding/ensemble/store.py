@@ -32,6 +32,11 @@ def digest_of(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without those left empty, so that a later release can add a setting and keep its runs."""
+    return {name: value for name, value in settings.items() if value}
+
+
 def spelt(inputs: Mapping[str, Array], rows: Array) -> Iterator[str]:
     """The inputs of each run as JSON, in one spelling: a run's key is the digest of it."""
     names = sorted(inputs)
@@ -80,10 +85,8 @@ def write_once(path: Path, value: Any) -> None:
 
 def open_store(folder: Path) -> None:
     """Make a store, or make sure that this release can use the one that is there."""
-    if folder.is_file():
-        raise InputError("is a file", "Name a folder for the store", file=folder)
-    write_once(folder / _MARKER, {"sounding_store": FORMAT_VERSION, **_provenance()})
     _require_known_format(folder)
+    write_once(folder / _MARKER, {"sounding_store": FORMAT_VERSION, **_provenance()})
 
 
 def _require_known_format(folder: Path) -> None:
@@ -91,6 +94,8 @@ def _require_known_format(folder: Path) -> None:
         version = json.loads((folder / _MARKER).read_bytes())["sounding_store"]
     except FileNotFoundError:
         return
+    except NotADirectoryError as error:
+        raise InputError("is a file", "Name a folder for the store", file=folder) from error
     except (ValueError, KeyError, TypeError) as error:
         remedy = "Name another folder for the store"
         raise InputError("Sounding did not write this", remedy, file=folder / _MARKER) from error

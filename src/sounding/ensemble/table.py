@@ -10,6 +10,7 @@ from sounding.io.outputs import Outputs
 from sounding.typing import Floats, Ints
 
 MAX_VALUES = 1_000_000_000
+_RARE = 20  # A layout that is this many times rarer than another is an accident, however large.
 NOT_RUN = "not run"
 
 
@@ -68,8 +69,9 @@ class Table:
     def _whole(self) -> Layout | None:
         """The layout of a complete run: the largest, since outputs go wrong by being cut short."""
         counts = Counter(filter(None, self._digest))
+        most = max(counts.values(), default=0)
         return max(
-            (self._layouts[digest] for digest in counts),
+            (self._layouts[digest] for digest, count in counts.items() if count * _RARE > most),
             key=lambda layout: (layout.size, -layout.midline, counts[layout.digest], layout.digest),
             default=None,
         )
@@ -94,8 +96,11 @@ def _difference(layout: Layout, whole: Layout) -> str:
     for name, expected in whole.outputs.items():
         if name not in layout.outputs:
             return f"output '{name}' is missing"
-        if layout.outputs[name].values.shape != expected.values.shape:
-            return f"output '{name}' is shorter than in other runs, or of another shape"
+        if (found := layout.outputs[name].values).shape != expected.values.shape:
+            length = "shorter" if found.size < expected.values.size else "longer"
+            return f"output '{name}' is {length} than in other runs, or of another shape"
+    for name in sorted(layout.outputs.keys() - whole.outputs.keys()):
+        return f"output '{name}' is not in other runs"
     if layout.midline > whole.midline:
         return "an output file is cut short in its last line"
     return "outputs have other coordinates or units than in other runs"

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
@@ -27,10 +27,16 @@ class Sources:
 
     def require_unchanged(self) -> None:
         """Or else a run of the new model would be filed under the old one."""
-        for path, stamp in self._stamps.items():
-            if _stamp(path) != stamp:
-                remedy = "Leave it alone during a run, and do not list a file that the model writes"
-                raise InputError("changed while the model was running", remedy, file=path)
+        _require_unchanged(self._stamps)
+
+
+def _require_unchanged(stamps: Mapping[Path, object]) -> None:
+    for path, stamp in stamps.items():
+        if _stamp(path) != stamp:
+            remedy = (
+                "Leave it alone during a run; nor may the model write to a file that it is given"
+            )
+            raise InputError("changed while the model was running", remedy, file=path)
 
 
 def _within(name: str, path: Path) -> Iterator[tuple[str, Path]]:
@@ -64,6 +70,10 @@ class Reads:
     def __init__(self, folder: Path) -> None:
         self.folder, self.since = folder, time.time_ns()
         self.digests: dict[str, str] = {}
+        self._stamps: dict[Path, object] = {}
+
+    def require_unchanged(self) -> None:
+        _require_unchanged(self._stamps)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -86,9 +96,9 @@ class Reads:
             if (
                 path.is_file()
                 and ".cache" not in Path(label).parts
-                and path.stat().st_mtime_ns < self.since
+                and path.stat().st_ctime_ns < self.since  # A copy may keep a future st_mtime.
             ):
-                self.digests[label] = file_digest(path)
+                self._stamps[path], self.digests[label] = _stamp(path), file_digest(path)
 
 
 def _source(path: Path) -> Path:

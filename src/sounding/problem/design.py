@@ -50,7 +50,9 @@ class Design(Mapping[str, Array]):
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
-        return self.prior.from_normal(special.ndtri(self.points.clip(2**-53, 1 - 2**-53)))
+        columns = self.prior.from_normal(special.ndtri(self.points.clip(2**-53, 1 - 2**-53)))
+        exact = {name for name in self if getattr(self.prior[name], "discrete", False)}
+        return {name: v if name in exact else _portable(v) for name, v in columns.items()}
 
     def __getitem__(self, name: str) -> Array:
         return self._columns[name]
@@ -63,6 +65,12 @@ class Design(Mapping[str, Array]):
 
     def __repr__(self) -> str:
         return f"<{self.method} design of {self.runs} runs in {', '.join(self)}>"
+
+
+def _portable(values: Floats) -> Floats:
+    """Round to 40 bits. A run is known by its inputs, whose last bits vary between machines."""
+    mantissa, exponent = np.frexp(values)
+    return np.ldexp(np.round(mantissa * 2**40), exponent - 40)
 
 
 def _random(old: Floats, more: int, seed: int) -> Floats:
