@@ -6,7 +6,9 @@ import pytest
 import xarray as xr
 
 import sounding as sd
+from sounding.ensemble import figures
 from sounding.ensemble.diagnosis import failing_region
+from sounding.report.ensemble import ensemble_report
 
 PRIOR = sd.Prior(
     a=sd.Uniform(0, 1), n=sd.Integer(1, 3), soil=sd.Categorical(["=clay", "NA"]), g=9.8
@@ -101,3 +103,31 @@ def test_of_many_inputs_the_design_shows_those_behind_the_failures():
     design = sd.Prior(**idle, soil=sd.Categorical("abc")).design(100)
     runs = sd.evaluate(lambda soil, **_: np.nan if soil == "b" else 1, design)
     assert "soil" in {axis.get_ylabel() for axis in runs.plot_design().axes}
+
+
+def test_an_exit_status_of_0_is_good_among_reasons(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y,status\n0.1,1,0\n0.2,,crashed\n")
+    runs = sd.Runs.from_table(tmp_path / "t.csv", sd.Prior(x=sd.Uniform(0, 1)))
+    assert runs.status.tolist() == ["ok", "crashed"]
+
+
+def test_no_column_replaces_another():
+    runs = sd.evaluate(lambda x: {"x": 1, "x_output": 2, "status": 3}, {"x": [0]})
+    assert runs.to_dataframe().iloc[0].tolist() == [0, 1, 2, 3, "ok"]
+
+
+@pytest.mark.parametrize(("labels", "at"), [(["A", "B"], ["B"]), ([1.0, 2.0], [2.0, 900.0])])
+def test_a_series_shows_the_observations_that_it_reaches(labels, at):
+    runs = sd.evaluate(lambda x: pd.Series([x, x], labels), {"x": [1.0, 2.0]})
+    seen = sd.Observed(pd.Series([3.0, 900.0][: len(at)], at), 0.1)
+    [axis] = figures.series(runs, "y", seen).axes
+    assert 3.2 < axis.get_ylim()[1] < 4 and axis.get_xlim()[1] < 3
+
+
+def test_the_answer_is_about_an_output_that_varies():
+    def answer(xs):
+        runs = sd.evaluate(lambda x: {"steps": 10, "y": x}, {"x": xs})
+        return ensemble_report(runs, sd.Observations(), None, "").answer
+
+    assert "y lies between 5 and 95" in answer(range(101))
+    assert "no output, or mean of one, differs" in answer([1, 1])

@@ -99,6 +99,7 @@ def test_a_model_that_always_fails_exits_1_with_its_log(study):
         ("[0, 1]", '{ distribution = "normal", mean = 1, std = 2 }', "Did you mean 'sd'"),
         ("[0, 1]", '{ distribution = "gamma" }', "'gamma' needs 'a'"),
         ("[0, 1]", '{ low = "0", high = 1 }', "Give a number"),
+        ("x1 =", "x2 = 1\nx1 =", "study.toml, model: input 'x2' never reaches"),
         ("x1 =", "x2 =", "input.txt.j2: 'x1' is not an input"),
         ('"output.csv"', '{ file = "o", selct = ["y"] }', "Did you mean 'select'"),
         ("./model.exe", "./modle.exe", "model: there is no program './modle.exe'"),
@@ -203,3 +204,34 @@ def test_the_tutorial_and_its_twin_in_python(tmp_path):
     xr.testing.assert_allclose(
         in_c.outputs["outflow"][:120], in_python.outputs["outflow"], rtol=1e-10
     )
+
+
+def test_a_misnamed_output_file_shows_what_was_written(study):
+    study.write_text(STUDY.replace("output.csv", "ouput.csv"))
+    assert "held: input.txt, model.exe, output.csv" in sounding("check", study).output
+
+
+def test_the_report_counts_every_failure_and_quotes_no_backtrace(study):
+    log = "Bad real number\\n\\nBacktrace:\\n#0  0x7f in f\\n\\tat f.c:1\\n#1  0x5 in ???"
+    script(study.parent / "model.exe", f"printf '{log}'; exit 1$(cut -c3-4 input.txt)")
+    study.write_text(STUDY.replace("runs = 10", "runs = 20"))
+    sounding("run", study)
+    page = result(study, "report.html")
+    assert "Bad real number<" in page and "10 other reasons" in page
+
+
+def test_observations_find_the_outputs_own_coordinate_and_their_own_gaps(study):
+    script(study.parent / "model.exe", "printf 'day,q\\n1,10\\n2,20\\n3,30\\n' > output.csv")
+    (study.parent / "seen.csv").write_text("Day,q\n3,31\n2,-999\n1,11\n")
+    seen = '[observations.q]\nfile = "seen.csv"\nmissing = -999\nerror = 1\n'
+    outputs = '{ file = "output.csv", coordinate = "day" }'
+    study.write_text(STUDY.replace('"output.csv"', outputs) + seen)
+    sounding("run", study)
+    assert result(study, "summary.json")["ensemble"]["closest"]["misfit"] == 1
+
+
+def test_results_never_overwrite_a_table_of_runs(tmp_path):
+    sounding("init", "table", tmp_path)
+    before = (tmp_path / "runs.csv").read_text()
+    assert sounding("run", tmp_path / "study.toml", "--out", tmp_path).exit_code == 2
+    assert (tmp_path / "runs.csv").read_text() == before

@@ -76,20 +76,24 @@ def series(runs: Runs, name: str, observed: Observed | None = None) -> Figure:
     """A line for each of some runs, with any observations over them."""
     output = _thinned(runs.select(runs.ok), _MOST_LINES).outputs[name]
     along = output[output.dims[1]]
-    x = [plotting.plain(v) for v in along.values] if along.dtype.kind in "UO" else along.values
     figure, [axis] = plotting.panels(size=(8, 3.2))
-    lines = axis.plot(x, output.values.T, color=plotting.BLUE, alpha=0.25, linewidth=0.7)
+    lines = axis.plot(
+        _places(along), output.values.T, color=plotting.BLUE, alpha=0.25, linewidth=0.7
+    )
     lines[0].set_label(f"{len(lines)} runs")
-    if observed is not None and along.dtype.kind not in "UO":
-        at = observed.values.coords.get(along.name, next(iter(observed.values.indexes.values()), x))
+    if observed is not None:
+        seen = observed.values.where(observed.simulated(output).notnull().any("run"))
+        at = seen.coords.get(along.name, next(iter(seen.indexes.values()), along))
         reach = None if observed.error is None else 2 * observed.error.values
         style = {"color": "black", "fmt": "o", "markersize": 2.5, "linewidth": 0.7}
-        limits = axis.get_xlim()
-        axis.errorbar(at, observed.values, reach, label="observed, ± 2 errors", **style)
-        axis.set_xlim(limits)
+        axis.errorbar(_places(at), seen, reach, label="observed, ± 2 errors", **style)
     axis.set(xlabel=_label(along), ylabel=_label(output))
     axis.legend(frameon=False)
     return figure
+
+
+def _places(along: Any) -> Any:
+    return [plotting.plain(v) for v in along.values] if along.dtype.kind in "UO" else along.values
 
 
 def grid(runs: Runs, name: str) -> Figure:

@@ -32,7 +32,9 @@ def frame(inputs: xr.Dataset, outputs: xr.Dataset, status: Array) -> pd.DataFram
     columns = {str(name): column.values for name, column in inputs.items() if column.ndim == 1}
     width = sum(output.shape[1] for output in outputs.values() if output.ndim == 2)
     for name, output in sorted(outputs.items(), key=lambda pair: pair[1].ndim):
-        title = f"{name}_output" if name in inputs or name == "status" else str(name)
+        title = str(name)
+        while title in columns or title == "status" or (title != name and title in outputs):
+            title += "_output"
         if output.ndim == 1:
             columns[title] = output.values
         elif output.ndim == 2 and width <= MAX_SERIES_COLUMNS:
@@ -143,7 +145,7 @@ def _has_numbers(column: pd.Series) -> bool:
 
 def _status(cell: Any) -> str:
     """Blank, "ok", "success" or an exit status of 0 is a good run; anything else is a reason."""
-    if pd.isna(cell) or cell == 0 or str(cell).lower() in (OK, "success"):
+    if pd.isna(cell) or cell == 0 or str(cell).lower() in (OK, "success", "0"):
         return OK
     return _restored(cell) if isinstance(cell, str) else f"status {cell:g}"
 

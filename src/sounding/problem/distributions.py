@@ -168,7 +168,7 @@ class Categorical:
     def __init__(
         self, choices: Iterable[Any], weights: Sequence[float] | None = None, *, unit: str = ""
     ) -> None:
-        self.choices, self.unit = list(choices), unit
+        self.choices, self.weights, self.unit = list(choices), weights, unit
         distinct = 1 < len(set(self.choices)) == len(self.choices)
         alike = np.array(self.choices).tolist() == self.choices
         _require(distinct and alike, repr(self), "Give two or more different choices of one type")
@@ -178,7 +178,8 @@ class Categorical:
         self._edges = np.append(0, np.cumsum(shares / shares.sum()))
 
     def __repr__(self) -> str:
-        return f"Categorical({self.choices})"
+        weights = "" if self.weights is None else f", {list(self.weights)}"
+        return f"Categorical({self.choices}{weights})"
 
     def from_normal(self, normal: Floats) -> Array:
         return np.array(self.choices)[

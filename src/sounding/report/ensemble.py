@@ -1,5 +1,7 @@
 """The report on an ensemble: its design, its outputs against its inputs, and its failures."""
 
+import re
+
 import numpy as np
 
 from sounding.ensemble import figures
@@ -9,6 +11,8 @@ from sounding.problem.observations import Observations
 from sounding.report.page import Exhibit, Report
 
 _MOST_ROWS, _MOST_REASONS, _MOST_FIGURES = 50, 10, 4
+# GNU Fortran follows its message with addresses, which would be all of the log that is shown.
+_BACKTRACE = re.compile(r"^(#\d+ +0x.*(\n\tat .*)?|.*Backtrace.*:)$", re.MULTILINE)
 
 
 def ensemble_report(
@@ -26,8 +30,11 @@ def ensemble_report(
 
 
 def _answer(runs: Runs) -> str:
-    good, first = runs.ok.sum(), figures.scalars(runs)[0]
+    good, outputs = runs.ok.sum(), figures.scalars(runs)
     count = f"All {good:,}" if good == len(runs) else f"{good:,} of {len(runs):,}"
+    first = next((output for output in outputs if np.ptp(output.values[runs.ok])), None)
+    if first is None:
+        return f"{count} runs succeeded, but no output, or mean of one, differs between them."
     low, high = np.quantile(first.values[runs.ok], [0.05, 0.95])
     span = f"{low:.4g} and {high:.4g} {first.attrs.get('units', '')}".strip()
     return f"{count} runs succeeded, and in 90 % of them {first.name} lies between {span}."
@@ -64,12 +71,15 @@ def _failures(runs: Runs) -> list[Exhibit]:
     table: list[list[object]] = [
         ["runs", "reason", "the end of one log", "its folder in the store"]
     ]
-    for reason, count in list(runs.reasons().items())[:_MOST_REASONS]:
+    reasons = list(runs.reasons().items())
+    for reason, count in reasons[:_MOST_REASONS]:
         record = runs.records.isel(run=list(runs.status).index(reason))
-        lines = str(record["log"].item()).splitlines()
+        lines = _BACKTRACE.sub("", str(record["log"].item())).splitlines()
         said = [line.strip() for line in lines if line.strip(" ^~") not in ("", reason)]
         folder = "/".join(str(record["folder"].item()).split("/")[-3:])
         table.append([count, reason, " ⏎ ".join(said[-2:])[-300:], folder])
+    if rest := reasons[_MOST_REASONS:]:
+        table.append([sum(count for _, count in rest), f"{len(rest):,} other reasons", "", ""])
     if not any(row[-1] for row in table[1:]):
         table = [row[:-1] for row in table]
     text = _where(runs) if runs.ok.any() else ""

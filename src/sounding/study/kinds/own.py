@@ -31,7 +31,7 @@ class RunsStudy(Study):
     observations: dict[str, ObservationSection] = Field(default_factory=dict)
 
     @contextmanager
-    def placing(self, place: str) -> Iterator[None]:
+    def placing(self, place: str | None = None) -> Iterator[None]:
         """Say which part of the study file a fault found later belongs to."""
         try:
             yield
@@ -53,11 +53,8 @@ class RunsStudy(Study):
                     continue
                 if name not in runs.outputs.data_vars:
                     raise InputError("is not an output", suggest(name, runs.outputs.data_vars))
-                output = runs.outputs[name]
-                found[name] = section.observed(
-                    name, any(output[d].dtype.kind == "M" for d in output.dims)
-                )
-                found[name].simulated(output)
+                found[name] = section.observed(name, runs.outputs[name])
+                found[name].simulated(runs.outputs[name])
         return Observations(**found)
 
     def misfit(self, runs: Runs) -> Floats | None:

@@ -10,6 +10,7 @@ import numpy as np
 from sounding.ensemble.designs import continued_design
 from sounding.ensemble.model import Model
 from sounding.ensemble.running import run, stored
+from sounding.ensemble.runs import Runs
 from sounding.ensemble.store import explaining_a_full_disk
 from sounding.errors import ComputationError
 from sounding.io.results import Groups
@@ -51,15 +52,16 @@ class SimulatorStudy(RunsStudy):
         with self.placing("model"):
             model = self.simulator()
         design, stages = self._design(store, keep=True)
-        runs = run(
-            model,
-            design,
-            store=store,
-            executor=self.executor.executor(out),
-            time_limit=self.ensemble.time_limit,
-            retry=self.redo.retry,
-            reread=self.redo.reread,
-        )
+        with self.placing():
+            runs = run(
+                model,
+                design,
+                store=store,
+                executor=self.executor.executor(out),
+                time_limit=self.ensemble.time_limit,
+                retry=self.redo.retry,
+                reread=self.redo.reread,
+            )
         origin = f"A {_DESIGNS[design.method]} of {design.runs:,} runs, with seed {design.seed}."
         if len(stages) > 1 and design.method == "maximin":
             origin += f" It was resized: to reproduce it afresh, set runs = {stages}."
@@ -83,12 +85,18 @@ class SimulatorStudy(RunsStudy):
         with self.placing("model"):
             model = self.simulator()
         middle = prior.from_normal(np.zeros((1, prior.size)))
-        with TemporaryDirectory(prefix=".check-", dir=self.folder) as store:
+        with TemporaryDirectory(prefix=".check-", dir=self.folder) as store, self.placing("model"):
             runs = run(model, middle, store=store, executor=1, time_limit=self.ensemble.time_limit)
-        if not runs.ok.all():
-            log = runs.records["log"].item()
-            raise ComputationError(
-                f"a run at the inputs' medians failed: {runs.status[0]}\n{log}".strip()
-            )
+            if not runs.ok.all():
+                raise ComputationError(f"a run at the inputs' medians failed: {_failure(runs)}")
         seconds = runs.records["seconds"].item()
         return [f"A run at the inputs' medians took {seconds:.3g} s.", *self.findings(runs)]
+
+
+def _failure(runs: Runs) -> str:
+    """A trial run's reason, log and files, since its folder is not kept."""
+    lines = [runs.status[0], runs.records["log"].item().strip()]
+    if folder := runs.records["folder"].item():
+        names = sorted(path.name for path in Path(folder).iterdir())
+        lines.append(f"Its folder held: {', '.join(names[:30])}")
+    return "\n".join(filter(None, lines))

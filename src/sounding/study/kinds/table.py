@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from sounding.ensemble.runs import Runs
-from sounding.errors import ComputationError
+from sounding.errors import ComputationError, InputError
 from sounding.study.kinds.own import RunsStudy
 from sounding.study.schema import InputFile, Section, Step
 
@@ -23,6 +23,9 @@ class TableStudy(RunsStudy):
 
     def steps(self, out: Path) -> list[Step]:
         name = self.model.runs.name
+        if self.model.runs.resolve() == (out / "runs.csv").resolve():
+            problem, remedy = "the results would overwrite it", "Rename it, or give another --out"
+            raise InputError(problem, remedy, file=self.file, place="model.runs")
         inputs = {key: [unknown, unknown.unit] for key, unknown in self.parameters.items()}
         settings = [self.model, name, inputs, self.summaries]
         origin = f"The runs are those of {name}."

@@ -3,11 +3,13 @@
 from datetime import date, datetime
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from pydantic import model_validator
 
 from sounding.io.dates import dates_in
+from sounding.io.output_files import TIME_NAMES
 from sounding.io.tables import cell_error, column_in, numbers_in, read_table
 from sounding.problem.observations import Observed
 from sounding.problem.summary import Summary
@@ -20,6 +22,7 @@ class ObservationSection(Section):
     column: str | None = None
     coordinate: str | list[str] | None = None
     day_first: bool | None = None
+    missing: float | list[float] = -9999
     error: float | str | None = None
     discrepancy: float | str = 0.0
     correlation: float | None = None
@@ -33,14 +36,15 @@ class ObservationSection(Section):
             raise ValueError("column and coordinate need a file. Give one, or remove them")
         return self
 
-    def observed(self, output: str, dated: bool = False) -> Observed:
-        """`dated` says that the output's coordinate is a date, as 20010131 then is too."""
+    def observed(self, output: str, simulated: xr.DataArray | None = None) -> Observed:
+        """`simulated` shows which columns to align on, and whether 20010131 is a date."""
+        axes = [] if simulated is None else [simulated[dim] for dim in simulated.dims[1:]]
         values: Any = self.value
         spreads: list[Any] = [self.error, self.discrepancy]
         if self.file:
-            table = read_table(self.file)
+            table = read_table(self.file, missing=np.ravel(self.missing).tolist())
             coords = {
-                name: ("observation", v) for name, v in self._coordinates(table, dated).items()
+                name: ("observation", v) for name, v in self._coordinates(table, axes).items()
             }
             column = numbers_in(table, self.column or output).to_numpy()
             values = xr.DataArray(column, coords, "observation")
@@ -51,11 +55,15 @@ class ObservationSection(Section):
             values, *spreads, correlation=self.correlation, interpolate=self.interpolate
         )
 
-    def _coordinates(self, table: pd.DataFrame, dated: bool) -> dict[str, Any]:
+    def _coordinates(self, table: pd.DataFrame, axes: list[xr.DataArray]) -> dict[str, Any]:
         names = [self.coordinate] if isinstance(self.coordinate, str) else self.coordinate
         if names is None:
-            names = [name for name in table if name.lower() in ("time", "date", "timestamp")][:1]
-        return {name: self._coordinate(table, name, dated and len(names) == 1) for name in names}
+            columns = {name.lower() for name in table}
+            names = [str(axis.name) for axis in axes if str(axis.name).lower() in columns]
+            names = names or [name for name in table if name.lower() in TIME_NAMES][:1]
+        dated = {axis.name for axis in axes if axis.dtype.kind == "M"}
+        alone = len(names) == 1 and bool(dated)
+        return {name: self._coordinate(table, name, alone or name in dated) for name in names}
 
     def _coordinate(self, table: pd.DataFrame, name: str, dated: bool) -> Any:
         column = column_in(table, name)
