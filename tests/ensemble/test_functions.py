@@ -273,3 +273,15 @@ def test_state_is_part_of_a_model_wherever_it_is_held(tmp_path):
     for make in (Scaled, tagged, lambda k: library["factory"](np.array([k]))):
         one, same, other = (fingerprint(make(k), tmp_path) for k in (1, 1, 2))
         assert one == same != other
+
+
+@pytest.mark.parametrize(
+    "write", ["Path('scratch').write_text(repr(x))", "os.system(f'echo {x!r} > scratch')"]
+)
+def test_runs_that_share_a_scratch_file_keep_their_own_numbers(tmp_path, write):
+    lines = ["import os, time", "from pathlib import Path", "def model(x):", f"    {write}"]
+    lines += ["    time.sleep(0.05)", "    return float(Path('scratch').read_text())"]
+    (tmp_path / "model.py").write_text("\n".join(lines))
+    design = sd.Prior(x=sd.Uniform(0, 1)).design(40)
+    runs = sd.run(sd.Function("model.py:model", folder=tmp_path), design, executor=sd.Processes(2))
+    np.testing.assert_array_equal(runs.outputs["y"], runs.inputs["x"])

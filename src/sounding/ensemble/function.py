@@ -19,6 +19,7 @@ from sounding.ensemble.executor import Processes
 from sounding.ensemble.fingerprint import fingerprint, module_digests
 from sounding.ensemble.model import Inputs, Model
 from sounding.ensemble.result import MAX_LOG, OK, Result
+from sounding.ensemble.turns import taking_turns
 from sounding.ensemble.watching import Reads, Sources
 from sounding.errors import InputError, suggest
 from sounding.io.outputs import as_outputs
@@ -120,7 +121,7 @@ class Function(Model):
         """A result for each run, or else a single failure."""
         printed = io.StringIO()
         try:
-            with redirect_stdout(printed), redirect_stderr(printed):
+            with redirect_stdout(printed), redirect_stderr(printed), taking_turns(self.folder):
                 results = self._call(runs)
         except (Exception, SystemExit) as error:
             log = printed.getvalue() + "".join(traceback.format_exception(error))
