@@ -115,7 +115,8 @@ def test_a_saved_posterior_is_taken_up_again(solved, twin, tmp_path):
     again = LaplacePosterior.restore(saved, model, prior, at_points(*data, NOISE, "head"))
     draws = saved["posterior"]["log_transmissivity"]
     assert draws.dims == ("chain", "draw", "node")
-    np.testing.assert_allclose(again.sample(3)["log_transmissivity"], draws[0], atol=1e-6)
+    # Draws are solved for to 1e-4 of their spread, which is at most the prior's 0.5.
+    np.testing.assert_allclose(again.sample(3)["log_transmissivity"], draws[0], atol=0.5e-4)
 
 
 @pytest.mark.parametrize("stated", [None, NOISE / 30])

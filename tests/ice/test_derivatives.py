@@ -11,7 +11,8 @@ from sounding.fields.inverse import InverseProblem
 from sounding.models.ice import IceSheet
 from sounding.models.ice.sliding import LAWS
 
-STEPS = 1e-3 / 2 ** np.arange(4)
+# The model has kinks, at flotation and where the flow turns, so steps must stay between them.
+STEPS = 1e-4 / 2 ** np.arange(4)
 TIMES, COUNTS = np.array([0.0, 1.0, 3.0]), np.array([3, 6])
 
 

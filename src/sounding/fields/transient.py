@@ -17,6 +17,8 @@ from sounding.typing import Array, Floats, Ints
 
 # Up to this many bytes of states are kept. A longer run keeps some, and recomputes the rest.
 MEMORY = 2**30
+# Of each solve, relative to the field. It is far below the error of the time step.
+TOLERANCE = 1e-5
 
 
 class Trajectory:
@@ -32,7 +34,7 @@ class Trajectory:
         start: State,
         times: Floats,
         substeps: Ints,
-        tolerance: float = 1e-6,
+        tolerance: float = TOLERANCE,
         memory: int = MEMORY,
     ) -> None:
         self.equations, self.quantities = equations, quantities

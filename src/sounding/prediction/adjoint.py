@@ -12,7 +12,7 @@ from sounding.fields import figures
 from sounding.fields.laplace import low_rank_variances
 from sounding.fields.pde import PDE, Change
 from sounding.fields.time_steps import refine, substeps
-from sounding.fields.transient import Trajectory
+from sounding.fields.transient import TOLERANCE, Trajectory
 from sounding.problem.forecast import Forecast, gaussian_band
 from sounding.typing import Floats, Ints
 
@@ -38,7 +38,7 @@ def adjoint_forecast(
     every: float | None = None,
     maps_at: Sequence[float] | None = None,
     time_step: float | None = None,
-    tolerance: float = 1e-6,
+    tolerance: float = TOLERANCE,
 ) -> AdjointForecast:
     """Forecast for `years`, reporting `every` so many years and mapping sensitivities `maps_at`.
 
