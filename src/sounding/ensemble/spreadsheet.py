@@ -71,7 +71,7 @@ def read(
 ) -> tuple[dict[str, Array], xr.Dataset, dict[str, Array]]:
     """Inputs, outputs and records, sorted by the inputs so that the file's order cannot matter."""
     table = read_table(path).rename(columns=_restored)
-    inputs = {name: _input(table, name, unknown) for name, unknown in prior.items()}
+    inputs = {name: input_column(table, name, unknown) for name, unknown in prior.items()}
     taken = {name.lower() for name in prior}
     taken_exactly = {column_in(table, n).name for n in prior if n.lower() in map(str.lower, table)}
     others = [name for name in table if name not in taken_exactly]
@@ -99,7 +99,7 @@ def read(
     return {name: column[order] for name, column in inputs.items()}, outputs, records
 
 
-def _input(table: pd.DataFrame, name: str, unknown: Any) -> Array:
+def input_column(table: pd.DataFrame, name: str, unknown: Any) -> Array:
     if not unknown.size and name.lower() not in map(str.lower, table):
         return np.full(len(table), unknown.value)
     if unknown.size and not hasattr(unknown, "choices"):

@@ -15,7 +15,7 @@ from sounding.ensemble.store import explaining_a_full_disk
 from sounding.errors import ComputationError
 from sounding.io.results import Groups
 from sounding.problem.design import Design
-from sounding.study.kinds.own import RunsStudy
+from sounding.study.kinds.emulated import EmulatedStudy
 from sounding.study.schema import Step
 from sounding.study.sections.execution import EnsembleSection, ExecutorSection
 
@@ -26,7 +26,7 @@ _DESIGNS = {
 }
 
 
-class SimulatorStudy(RunsStudy):
+class SimulatorStudy(EmulatedStudy):
     """A study whose runs Sounding makes itself."""
 
     ensemble: EnsembleSection
@@ -40,7 +40,8 @@ class SimulatorStudy(RunsStudy):
         store = self.folder / self.ensemble.store if self.ensemble.store else out / "store"
         what = f"{self.ensemble.sizes[-1]:,} runs of a {_DESIGNS[self.ensemble.design]}"
         tally = partial(self._tally, store)
-        return [Step("ensemble", what, None, lambda _: self._run(store, out), tally=tally)]
+        runs = Step("ensemble", what, None, lambda _: self._run(store, out), tally=tally)
+        return [runs, *self.emulation_steps()]
 
     def _design(self, store: Path, keep: bool) -> tuple[Design, list[int]]:
         prior, section = self.prior(), self.ensemble

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sounding.ensemble.runs import Runs
 from sounding.errors import ComputationError, InputError
-from sounding.study.kinds.own import RunsStudy
+from sounding.study.kinds.emulated import EmulatedStudy
 from sounding.study.schema import InputFile, Section, Step
 
 
@@ -15,7 +15,7 @@ class TableModel(Section):
     outputs: list[str] | None = None
 
 
-class TableStudy(RunsStudy):
+class TableStudy(EmulatedStudy):
     model: TableModel
 
     def runs(self) -> Runs:
@@ -30,7 +30,8 @@ class TableStudy(RunsStudy):
         settings = [self.model, name, inputs, self.summaries]
         origin = f"The runs are those of {name}."
         return [
-            Step("ensemble", f"read {name}", settings, lambda _: self.groups(self.runs(), origin))
+            Step("ensemble", f"read {name}", settings, lambda _: self.groups(self.runs(), origin)),
+            *self.emulation_steps(),
         ]
 
     def check(self) -> list[str]:

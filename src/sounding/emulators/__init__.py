@@ -1,0 +1,1 @@
+"""Gaussian processes that stand in for a simulator, and know how well they do."""

@@ -1,0 +1,91 @@
+"""An emulator as NetCDF groups. Factors are not stored, since they are quick to make again."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import xarray as xr
+
+from sounding.emulators.encoding import Axis, Encoding
+from sounding.emulators.fitting import Fit
+from sounding.emulators.kernels import FORMS
+from sounding.emulators.kriging import TRENDS, trend_powers
+from sounding.emulators.process import Process
+from sounding.emulators.response import Response
+from sounding.emulators.settings import Settings
+from sounding.ensemble.running import columns_of
+from sounding.ensemble.runs import Runs
+from sounding.io.results import Groups
+from sounding.typing import Bools, Floats
+
+
+def canonical(runs: Runs, most: int) -> Runs:
+    """Up to `most` of the runs, sorted so that a table's order cannot change a result."""
+    columns = [
+        column.values.astype(str) if column.dtype == object else column.values
+        for column in runs.inputs.values()
+    ]
+    order = np.lexsort([column for column in columns if column.ndim == 1] or [np.arange(len(runs))])
+    return runs.select(order[np.sort(np.random.default_rng(0).permutation(len(runs))[:most])])
+
+
+def to_groups(
+    runs: Runs, encoding: Encoding, responses: dict[str, Response], settings: Settings
+) -> Groups:
+    described = {
+        "encoding": asdict(encoding),
+        "settings": asdict(settings),
+        "outputs": [*responses],
+    }
+    texts = {key: json.dumps(value) for key, value in described.items()}
+    groups = {"emulator": xr.Dataset(attrs=texts | {"runs": len(runs)})}
+    for number, response in enumerate(responses.values()):
+        groups[f"emulator/output{number}"] = xr.Dataset(
+            {
+                "centre": ("element", response.centre),
+                "patterns": (("pattern", "element"), response.patterns),
+                "truncation": ("element", response.truncation),
+                "widening": ("element", response.widening),
+            }
+        )
+        for k, fit in enumerate(response.fits):
+            groups[f"emulator/output{number}/fit{k}"] = _stored(fit, settings)
+    return groups
+
+
+def from_groups(groups: Groups, runs: Runs) -> tuple[Runs, Encoding, dict[str, Response], Settings]:
+    runs = canonical(runs, int(groups["emulator"].attrs["runs"]))
+    coding, chosen, names = (
+        json.loads(groups["emulator"].attrs[key]) for key in ("encoding", "settings", "outputs")
+    )
+    encoding = Encoding({n: Axis(**axis) for n, axis in coding["axes"].items()}, coding["fixed"])
+    settings, points = Settings(**chosen), encoding.points(columns_of(runs.select(runs.ok).inputs))
+    responses = {}
+    for number, name in enumerate(names):
+        arrays = {str(key): v.values for key, v in groups[f"emulator/output{number}"].items()}
+        stored = (groups[f"emulator/output{number}/fit{k}"] for k in range(len(arrays["patterns"])))
+        fits = tuple(_restored(fit, points, encoding.categorical, settings) for fit in stored)
+        responses[name] = Response(fits=fits, **arrays)
+    return runs, encoding, responses, settings
+
+
+def _stored(fit: Fit, settings: Settings) -> xr.Dataset:
+    first = fit.processes[0]
+    form, kernel = settings.names_of(first.kernel)
+    return xr.Dataset(
+        {
+            "theta": (("draw", "hyperparameter"), [p.kernel.theta for p in fit.processes]),
+            "scores": ("good_run", first.values),
+            "errors": ("good_run", fit.errors),
+            "variances": ("good_run", fit.variances),
+        },
+        attrs={"form": form, "kernel": kernel, "inflation": first.inflation, "r_hat": fit.r_hat},
+    )
+
+
+def _restored(data: xr.Dataset, points: Floats, categorical: Bools, settings: Settings) -> Fit:
+    powers, scores = trend_powers(TRENDS[settings.trend], categorical), np.array(data["scores"])
+    shape = settings.shape(data.kernel)
+    kernels = (FORMS[data.form](shape, categorical, theta) for theta in data["theta"].values)
+    processes = tuple(Process(k, points, scores, powers, float(data.inflation)) for k in kernels)
+    return Fit(processes, data["errors"].values, data["variances"].values, float(data.r_hat))

@@ -1,0 +1,125 @@
+"""The steps that follow the runs: an emulator, sensitivity indices and predictions."""
+
+from typing import Any
+
+import xarray as xr
+
+from sounding.emulators.building import chosen_outputs, emulate, most_runs
+from sounding.emulators.emulator import Emulator
+from sounding.ensemble import spreadsheet
+from sounding.ensemble.runs import Runs
+from sounding.io.results import Groups
+from sounding.problem.checks import with_checks
+from sounding.report.emulation import with_emulator, with_predictions, with_sensitivity
+from sounding.report.page import Report
+from sounding.sensitivity.choice import sobol
+from sounding.sensitivity.given import first_order
+from sounding.sensitivity.indices import Sensitivity
+from sounding.sensitivity.shapley import shapley
+from sounding.study.kinds.own import RunsStudy
+from sounding.study.schema import Step
+from sounding.study.sections.emulation import EmulateSection, PredictSection, SensitivitySection
+
+
+class EmulatedStudy(RunsStudy):
+    """A study whose runs can train an emulator. [sensitivity] and [predict] imply [emulate]."""
+
+    emulate: EmulateSection | None = None
+    sensitivity: SensitivitySection | None = None
+    predict: PredictSection | None = None
+
+    def emulation_steps(self) -> list[Step]:
+        """Those that follow the step named "ensemble"."""
+        steps, section = [], self.emulate or EmulateSection()
+        prior = [list(self.parameters.items()), self.correlations]
+        emulating = bool(self.sensitivity and self.sensitivity.method == "emulator")
+        if self.emulate or self.predict or emulating:
+            with self.placing("emulate"):
+                what = f"a Gaussian process for each output, by a {section.settings().method} fit"
+            steps.append(Step("emulate", what, [section, prior], self._emulate, ("ensemble",)))
+        if self.sensitivity:
+            needs = ("emulate" if emulating else "ensemble",)
+            settings = [self.sensitivity, prior]
+            steps.append(Step("sensitivity", "which inputs matter", settings, self._indices, needs))
+        if self.predict:
+            what = f"emulate the rows of {self.predict.inputs.name}"
+            steps.append(Step("predict", what, self.predict, self._predict, ("emulate",)))
+        return steps
+
+    def emulator(self, results: Groups) -> Emulator:
+        return Emulator.from_groups(results, self.prior())
+
+    def _emulate(self, results: Groups) -> Groups:
+        section = self.emulate or EmulateSection()
+        runs = most_runs(Runs.from_groups(results, self.prior()), section.settings())
+        with self.placing("emulate"):
+            emulator = emulate(runs, section.outputs, **section.choices())
+        groups = dict(emulator.to_groups())
+        return groups | {"emulator": with_checks(groups["emulator"], emulator.checks)}
+
+    def _indices(self, results: Groups) -> Groups:
+        assert self.sensitivity
+        section = self.sensitivity
+        with self.placing("sensitivity"):
+            if section.method == "first-order":
+                result = first_order(Runs.from_groups(results))
+            elif any(self.prior().correlations.values()):
+                result = shapley(self.emulator(results), seed=section.seed)
+            else:
+                result = sobol(self.emulator(results), select=section.select, seed=section.seed)
+        # The emulator's checks are already stored with it.
+        return Sensitivity(result.outputs, result.method, (), result.caveats).to_groups()
+
+    def _predict(self, results: Groups) -> Groups:
+        assert self.predict
+        emulator, inputs = self.emulator(results), self.predict.columns(self.prior())
+        with self.placing("predict"):
+            mean, sd = emulator.predict(inputs)
+        outputs = {
+            f"{name}_{part}": data[name]
+            for name in mean
+            for part, data in (("mean", mean), ("sd", sd))
+        }
+        rows = Runs.of(inputs, xr.Dataset(outputs), {"status": emulator.doubts(inputs)})
+        return {name.replace("runs", "predictions"): g for name, g in rows.to_groups().items()}
+
+    def findings(self, runs: Runs) -> list[str]:
+        lines = super().findings(runs)
+        if self.emulate:
+            with self.placing("emulate"):
+                chosen_outputs(self.summarised(runs), self.emulate.outputs)
+        if self.predict:
+            rows = len(next(iter(self.predict.columns(self.prior()).values())))
+            lines.append(f"{rows:,} rows to predict")
+        return lines
+
+    def summary(self, results: Groups) -> dict[str, Any]:
+        summary = super().summary(results)
+        if "emulator" in results:
+            summary["emulator"] = self.emulator(results).validate().scores().to_dict("index")
+        if "sensitivity" in results:
+            summary["sensitivity"] = Sensitivity.from_groups(results).summary()
+        return summary
+
+    def report(self, results: Groups) -> Report:
+        report = super().report(results)
+        if "emulator" in results:
+            report = with_emulator(report, self.emulator(results))
+        if "sensitivity" in results:
+            report = with_sensitivity(report, Sensitivity.from_groups(results))
+        if "predictions" in results:
+            report = with_predictions(report, _predictions(results))
+        return report
+
+    def files(self, results: Groups) -> dict[str, str]:
+        if "predictions" not in results:
+            return super().files(results)
+        table = _predictions(results).to_dataframe()
+        table = table.set_axis([*table.columns[:-1], "doubt"], axis=1)
+        return super().files(results) | {"predictions.csv": spreadsheet.text(table)}
+
+
+def _predictions(results: Groups) -> Runs:
+    """Predictions are stored like runs, with any doubt about a row in place of its status."""
+    names = (name for name in results if name.startswith("predictions"))
+    return Runs.from_groups({name.replace("predictions", "runs"): results[name] for name in names})
