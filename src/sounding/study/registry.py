@@ -13,6 +13,7 @@ KINDS = {
     "table": "sounding.study.kinds.table:TableStudy",
     "umbridge": "sounding.study.kinds.umbridge:UMBridgeStudy",
     "ice": "sounding.study.kinds.ice.study:IceStudy",
+    "canopy": "sounding.study.kinds.canopy.study:CanopyStudy",
 }
 
 # Functions that fill a folder with study.toml and its data.
@@ -21,6 +22,7 @@ EXAMPLES = {
     "python": "sounding.study.examples.own:write_python",
     "table": "sounding.study.examples.own:write_table",
     "ice": "sounding.study.examples.ice:write",
+    "canopy": "sounding.study.examples.canopy:write",
 }
 
 

@@ -1,0 +1,1 @@
+"""kind = "canopy": runs of the leaf-canopy model, or leaf area from reflectances."""
