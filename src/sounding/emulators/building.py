@@ -14,7 +14,6 @@ from sounding.emulators.kriging import TRENDS, monomials, trend_powers
 from sounding.emulators.response import Response
 from sounding.emulators.settings import Settings
 from sounding.emulators.storage import canonical
-from sounding.ensemble.running import columns_of
 from sounding.ensemble.runs import Runs
 from sounding.errors import InputError, suggest
 from sounding.typing import Floats
@@ -33,10 +32,10 @@ def emulate(runs: Runs, outputs: Sequence[str] | None = None, **choices: Any) ->
     for key in choices.keys() - known:
         raise InputError(f"unknown setting '{key}'", suggest(key, known))
     settings = Settings(**choices)
-    encoding, names = _prepare(runs, outputs, settings)
+    encoding, names = prepare(runs, outputs, settings)
     runs = canonical(runs, len(runs))
     good = runs.select(runs.ok)
-    points = encoding.points(columns_of(good.inputs))
+    points = encoding.points(good.inputs)
     responses = {}
     # Threads slow such small matrices down, and would make the result depend on their number.
     with progress.bar("emulate", len(names)) as advance, threadpool_limits(1, "blas"):
@@ -52,7 +51,7 @@ def most_runs(runs: Runs, settings: Settings) -> Runs:
     return canonical(runs, MOST_RUNS[settings.method])
 
 
-def _prepare(
+def prepare(
     runs: Runs, outputs: Sequence[str] | None, settings: Settings
 ) -> tuple[Encoding, list[str]]:
     """The encoding and the outputs' names, or a refusal of runs that cannot be emulated."""
@@ -66,7 +65,7 @@ def _prepare(
     if len(encoding.axes) > MOST_INPUTS:
         problem = f"{len(encoding.axes)} inputs are more than the {MOST_INPUTS} an emulator takes"
         raise InputError(problem, "Screen them with `morris`, and fix those that do not matter")
-    _require_trend(encoding.points(columns_of(good.inputs)), encoding, settings.trend)
+    _require_trend(encoding.points(good.inputs), encoding, settings.trend)
     return encoding, names
 
 

@@ -17,6 +17,7 @@ from sounding.emulators.proposal import most_informative
 from sounding.emulators.response import Response
 from sounding.emulators.settings import Settings
 from sounding.emulators.validation import Validation, mahalanobis
+from sounding.ensemble.result import OK
 from sounding.ensemble.running import columns_of
 from sounding.ensemble.runs import Runs
 from sounding.ensemble.table import require_room
@@ -29,6 +30,8 @@ from sounding.typing import Array, Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from sounding.emulators.derivatives import Traced
 
 _BLOCK = 2**16  # Correlations held at once, which then stay in the processor's cache.
 _CANDIDATES = 1500
@@ -57,7 +60,7 @@ class Emulator(Linearisable):
     def __call__(self, /, **inputs: Any) -> xr.Dataset:
         return self.predict({name: [value] for name, value in inputs.items()}).mean.isel(run=0)
 
-    def predict(self, inputs: Mapping[str, Any]) -> Prediction:
+    def predict(self, inputs: Mapping[Any, Any]) -> Prediction:
         """What a new run would give at each row of a design, a DataFrame or a mapping."""
         points = self.points(inputs)
         require_room(len(points), 2 * sum(r.centre.size for r in self.responses.values()))
@@ -70,7 +73,7 @@ class Emulator(Linearisable):
             sds[name] = self.labelled(name, np.sqrt(variance, out=variance))
         return Prediction(means, sds)
 
-    def covariance(self, inputs: Mapping[str, Any], output: str) -> Floats:
+    def covariance(self, inputs: Mapping[Any, Any], output: str) -> Floats:
         """Between new runs at these inputs, of an output that is one number."""
         points, response = self.points(inputs), self.response(output)
         if response.centre.size > 1 or len(points) > 10_000:
@@ -80,9 +83,9 @@ class Emulator(Linearisable):
         return sum((f.covariance(points) * p**2 for f, p in parts), np.zeros([len(points)] * 2))
 
     def doubts(self, inputs: Mapping[str, Any]) -> Array:
-        """For each row, why its prediction is a guess beyond the runs, or else ""."""
+        """For each row, why its prediction is a guess beyond the runs, or else "ok"."""
         points, known = self.points(inputs), self.points(self.runs.inputs)
-        doubts = np.full(len(points), "", dtype=object)
+        doubts = np.full(len(points), OK, dtype=object)
         if not self.runs.ok.all():
             doubts[~self.runs.ok[KDTree(known).query(points)[1]]] = "the nearest run failed"
         margin = max(0.05, 3 / self.runs.ok.sum())
@@ -128,7 +131,9 @@ class Emulator(Linearisable):
         checks = self.validate().checks
         if self.settings.method == "mcmc":
             worst = max((f.r_hat for r in self.responses.values() for f in r.fits), default=1)
-            detail = f"The largest R-hat is {worst:.3f}, and the limit is {R_HAT_LIMIT}."
+            detail = (
+                f"The largest R-hat of a prediction is {worst:.3f}, and the limit is {R_HAT_LIMIT}."
+            )
             checks.append(Check("the emulator's chains agree", worst < R_HAT_LIMIT, detail))
         return checks
 
@@ -147,16 +152,13 @@ class Emulator(Linearisable):
         rows = rows[most_informative(self.responses.values(), self.points(columns)[rows], runs)]
         return {name: column[rows] for name, column in columns.items()}
 
-    def traced(self, /, **inputs: Array) -> dict[str, tuple[Array, Array]]:
-        """Each output's mean and variance at one point, for JAX to trace in float64."""
-        import jax.numpy as jnp
+    @cached_property
+    def traced(self) -> "Traced":
+        """A function of one run's inputs that gives each output's mean and variance, in JAX."""
+        from sounding.emulators.derivatives import Traced
 
-        axes = self.encoding.axes.items()
-        lifted = (a([inputs[n]]) if a.choices else a(jnp.atleast_1d(inputs[n])) for n, a in axes)
-        point = jnp.concatenate(list(lifted))[None]
         shapes = {name: self.runs.outputs[name].shape[1:] for name in self.responses}
-        pairs = {name: response.predict(point) for name, response in self.responses.items()}
-        return {n: (m.reshape(shapes[n]), v.reshape(shapes[n])) for n, (m, v) in pairs.items()}
+        return Traced(self.encoding, self.responses, shapes)
 
     def jvp(self, inputs: Mapping[str, Any], change: Mapping[str, Array]) -> dict[str, Array]:
         slopes = self._jacobian(inputs)
@@ -173,20 +175,7 @@ class Emulator(Linearisable):
 
     def _jacobian(self, inputs: Mapping[str, Any]) -> dict[str, dict[str, Array]]:
         self.points({name: [value] for name, value in inputs.items()})
-        axes = self.encoding.axes.items()
-        labels = tuple((name, inputs[name]) for name, axis in axes if axis.choices)
-        return self._derivative(labels, {n: float(inputs[n]) for n, a in axes if not a.choices})
-
-    @cached_property
-    def _derivative(self) -> Any:
-        import jax
-
-        from sounding.precision import compiled
-
-        def means(labels: Any, numbers: Any) -> dict[str, Array]:
-            return {n: mean for n, (mean, _) in self.traced(**dict(labels), **numbers).items()}
-
-        return compiled(jax.jacfwd(means, argnums=1), static=1)
+        return self.traced.jacobian(inputs)
 
     def to_groups(self) -> Groups:
         """Without the runs, which have groups of their own."""
@@ -218,7 +207,7 @@ class Emulator(Linearisable):
         return self.responses[name]
 
     def points(self, inputs: Any) -> Floats:
-        return self.encoding.points(columns_of(inputs))
+        return self.encoding.points(inputs)
 
     def blocks(self, rows: int) -> Iterator[slice]:
         size = max(_BLOCK // int(self.runs.ok.sum()), 128)

@@ -1,12 +1,12 @@
 """Named inputs as points of the unit cube."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from sounding.ensemble.diagnosis import varied_inputs
+from sounding.ensemble.running import columns_of
 from sounding.ensemble.runs import Runs
 from sounding.errors import InputError, suggest
 from sounding.problem.distributions import Categorical, Distribution
@@ -53,15 +53,18 @@ class Encoding:
             raise InputError(f"input '{name}' is a field", "Describe it by a few scalar inputs")
         if not (varied := varied_inputs(runs)):
             raise InputError("no input varies among the runs", "Give at least one a range")
-        axes = {name: Axis.of(columns.pop(name), (runs.prior or {}).get(name)) for name in varied}
+        axes = {
+            name: Axis.of(columns.pop(name), runs.prior and runs.prior.get(name)) for name in varied
+        }
         return cls(axes, {name: column[:1].tolist()[0] for name, column in columns.items()})
 
     @property
     def categorical(self) -> Bools:
         return np.array([bool(axis.choices) for axis in self.axes.values()])
 
-    def points(self, columns: Mapping[str, Array]) -> Floats:
-        """A row for each run. Inputs are matched by name, and those that were fixed may be left out."""
+    def points(self, inputs: Any) -> Floats:
+        """A row for each run. Inputs are matched by name, and fixed ones may be left out."""
+        columns = columns_of(inputs)
         for name, column in columns.items():
             if name not in self.axes and name not in self.fixed:
                 raise InputError(f"'{name}' is not an input", suggest(name, self.axes))

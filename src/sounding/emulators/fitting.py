@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from sounding.emulators import cross_validation
+from sounding.emulators import cross_validation, hyperprior
+from sounding.emulators.bends import suspected_bends
 from sounding.emulators.hamiltonian import sample
-from sounding.emulators.kernels import FORMS
+from sounding.emulators.kernels import FORMS, Bent
 from sounding.emulators.kriging import TRENDS, trend_powers
 from sounding.emulators.process import Process
 from sounding.emulators.search import Candidate, Search
@@ -15,12 +16,7 @@ from sounding.emulators.settings import Settings
 from sounding.errors import ComputationError
 from sounding.typing import Array, Bools, Floats
 
-# Prior centre, prior standard deviation and starting value.
-_NUGGET = (-14.0, 8.0, -7.0)
-_LENGTH = {"product": (0.0, 1.5, -0.5), "radial": (1.0, 2.0, 0.5)}
-_WARP = (0.0, 1.0, 0.0)
-_WEIGHT = (-2.0, 3.0, -1.0)
-
+_BEND_COST = 5  # The evidence that a bend must bring, to pay for finding its knot.
 _HEATS = ((4, 0.4), (4, 0.1), (6, 0.03), (30, 0))  # Steps, then the lag allowed for each run.
 _RACE_RUNS = 400
 _REFINEMENTS = ((1000, 10), (2500, 4))  # Runs and steps, when there are too many runs to race on.
@@ -70,10 +66,14 @@ def find_mode(points: Floats, values: Floats, categorical: Bools, settings: Sett
     powers = trend_powers(TRENDS[settings.trend], categorical)
     starts = []
     for form, name in settings.contenders():
-        centre, spread, theta = hyperprior(form, categorical, settings)
-        kernel = FORMS[form](settings.shape(name), categorical, theta)
-        starts.append(Candidate(Process(kernel, points, values, powers), centre, spread))
+        theta = hyperprior.start(FORMS[form], categorical, settings)
+        process = Process(
+            FORMS[form](settings.shape(name), categorical, theta), points, values, powers
+        )
+        starts.append(hyperprior.with_prior(process, settings))
     best = _race([_thinned(start, max(_RACE_RUNS, 2 * len(powers))) for start in starts])
+    if settings.warp and settings.form != "radial" and np.isfinite(best.cost):
+        best = _bent_if_better(best, settings)
     for runs, steps in (*_REFINEMENTS, (len(points), 0)):
         if len(best.process.points) < min(runs, len(points)):
             whole = replace(best, process=replace(best.process, points=points, values=values))
@@ -92,17 +92,20 @@ def _race(starts: list[Candidate]) -> Candidate:
     return searches[0].best
 
 
+def _bent_if_better(best: Candidate, settings: Settings) -> Candidate:
+    bends, categorical = suspected_bends(best.process), best.process.kernel.categorical
+    if not (count := np.count_nonzero(bends[:, 0])):
+        return best
+    theta = hyperprior.start(Bent, categorical, settings)
+    theta[1:].reshape(len(bends), -1)[:, 2:4] = bends
+    names = ["gaussian", "matern52"] if settings.kernel == "auto" else [settings.kernel]
+    processes = (
+        replace(best.process, kernel=Bent(settings.shape(n), categorical, theta)) for n in names
+    )
+    bent = _race([hyperprior.with_prior(process, settings) for process in processes])
+    return bent if bent.cost + _BEND_COST * count < best.cost else best
+
+
 def _thinned(candidate: Candidate, runs: int) -> Candidate:
     rows = np.sort(np.random.default_rng(0).permutation(len(candidate.process.points))[:runs])
     return replace(candidate, process=candidate.process.on(rows))
-
-
-def hyperprior(form: str, categorical: Bools, settings: Settings) -> Floats:
-    """The centre, spread and start of every hyperparameter."""
-    rows = np.array([[_LENGTH[form], _WARP, _WEIGHT]] * len(categorical))
-    rows[categorical | (not settings.warp), 1] = 0
-    nugget = _NUGGET
-    if settings.nugget is not None:
-        level = np.log(max(settings.nugget, 1e-30))
-        nugget = (level, 0.0, level)
-    return np.vstack([nugget, rows[:, : 3 if form == "product" else 2].reshape(-1, 3)]).T

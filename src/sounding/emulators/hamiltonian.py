@@ -1,33 +1,45 @@
 """Hamiltonian Monte Carlo over the hyperparameters of a process."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from scipy import stats
 
+from sounding.emulators.cross_validation import left_out
 from sounding.emulators.process import Process
-from sounding.emulators.search import Candidate
+from sounding.emulators.search import Candidate, Search, inverse_root
 from sounding.typing import Floats
 
 R_HAT_LIMIT = 1.1
-_WARM_UP, _BATCH, _MOST_BATCHES, _KEPT = 15, 40, 12, 12
-_ACCEPTANCE, _MOST_LEAPS = 0.75, 12
+_WARM_UP, _LENGTHS, _KEPT = 15, (50, 75, 200), 12
+_BETTER = 3  # In log density.
+_ACCEPTANCE, _MOST_LEAPS = 0.75, 8
 
 
 def sample(mode: Candidate, rng: np.random.Generator) -> tuple[list[Process], float]:
-    """Evenly spaced draws from two chains, which run until they agree, and their R-hat."""
-    # Steps follow the curvature at the mode, in which the posterior is nearly round.
-    root = np.linalg.cholesky(np.linalg.inv(mode.derivatives[1]))
-    chains = [_chain(mode, root, stream) for stream in rng.spawn(2)]
-    positions = np.empty((2, 0, len(root)))
-    for _ in range(_MOST_BATCHES):
-        positions = np.hstack([positions, [list(islice(chain, _BATCH)) for chain in chains]])
-        if (worst := r_hat(positions)) < R_HAT_LIMIT:
+    """Evenly spaced draws from two chains, and the R-hat of their predictions.
+
+    Hyperparameters trade off along ridges, so the chains are judged by what they predict. If they
+    disagree, or have found a better mode, longer ones start again from the best.
+    """
+    for length in _LENGTHS:
+        chains = (islice(_chain(mode, stream), length) for stream in rng.spawn(2))
+        states = [(s.position, s.cost, _predictions(s, rng)) for s in chain.from_iterable(chains)]
+        positions, costs, predictions = map(np.array, zip(*states, strict=True))
+        worst = r_hat(predictions.reshape(2, length, -1))
+        if worst < R_HAT_LIMIT and costs.min() > mode.cost - _BETTER:
             break
-    pooled = positions.reshape(-1, len(root))
-    kept = pooled[np.linspace(0, len(pooled) - 1, _KEPT).astype(int)]
+        found = Search(mode.at(positions[costs.argmin()])).advance(30).best
+        mode = min(mode, found, key=lambda candidate: candidate.cost)
+    kept = positions[np.linspace(0, len(positions) - 1, _KEPT).astype(int)]
     return [mode.at(position).process for position in kept], worst
+
+
+def _predictions(state: Candidate, rng: np.random.Generator) -> Floats:
+    """A draw of what the other runs predict, for each of a few."""
+    errors, variances = left_out(state.process)
+    return rng.normal(errors, np.sqrt(variances))[:: len(errors) // 20 + 1]
 
 
 def r_hat(chains: Floats) -> float:
@@ -39,14 +51,17 @@ def r_hat(chains: Floats) -> float:
     return float(np.sqrt(1 - 1 / halves.shape[1] + between / within).max())
 
 
-def _chain(state: Candidate, root: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-    step = 0.4
+def _chain(state: Candidate, rng: np.random.Generator) -> Iterator[Candidate]:
+    step, curvatures = 0.4, []
     for turn in range(_WARM_UP):
+        # Steps follow the mean curvature so far, in which the posterior is nearly round.
+        curvatures.append(state.derivatives[1])
+        root = inverse_root(np.mean(curvatures, axis=0))
         state, chance = _transition(state, root, step, rng)
         step *= np.exp((chance - _ACCEPTANCE) * 2 / (turn + 2) ** 0.75)
     while True:
         state, _ = _transition(state, root, step, rng)
-        yield state.position
+        yield state
 
 
 def _transition(
@@ -62,5 +77,5 @@ def _transition(
         if not np.isfinite(trial.cost):
             return state, 0.0
         momentum -= step / 2 * trial.derivatives[0] @ root
-    chance = float(np.exp(min(before - trial.cost - momentum @ momentum / 2, 0)))
+    chance = float(np.exp(np.minimum(before - trial.cost - momentum @ momentum / 2, 0)))
     return trial if rng.random() < chance else state, chance

@@ -53,20 +53,26 @@ class Kernel(ABC):
 
     def gaps(self, axis: int, a: Array, b: Array) -> Array:
         """Signed distances along one input, in lengths."""
-        log_length, warp = self.rows[axis, :2]
         if self.categorical[axis]:
-            return (a[:, None] != b) * np.exp(-log_length)
-        a, b = (_warped(u, warp) * np.exp(-log_length) for u in (a, b))
-        return a[:, None] - b
+            return (a[:, None] != b) * np.exp(-self.rows[axis, 0])
+        return self._place(axis, a)[:, None] - self._place(axis, b)
+
+    def _place(self, axis: int, u: Array) -> Array:
+        log_length, warp = self.rows[axis, :2]
+        return _warped(u, warp) * np.exp(-log_length)
+
+    def _moves(self, axis: int, u: Floats) -> list[Floats]:
+        """The derivative of `_place`, times the length, in what follows the length in a row."""
+        return [_warp_slope(u, self.rows[axis, 1])]
 
     def _axis_slopes(self, axis: int, u: Floats, gaps: Floats, pull: Floats) -> Iterator[Floats]:
-        """In the log length and the warp, given `pull`, minus the derivative in the gaps."""
+        """In what sets the gaps, given `pull`, which is minus the derivative in the gaps."""
         yield pull * gaps
-        log_length, warp = self.rows[axis, :2]
-        moved = _warp_slope(u, warp) * np.exp(-log_length) * ~self.categorical[axis]
-        change = moved - moved[:, None]
-        change *= pull
-        yield change
+        for move in self._moves(axis, u):
+            move = move * np.exp(-self.rows[axis, 0])
+            change = move - move[:, None]
+            change *= pull
+            yield change
 
 
 class Radial(Kernel):
@@ -87,8 +93,7 @@ class Radial(Kernel):
         return sum(self.gaps(axis, a[:, axis], b[:, axis]) ** 2 for axis in range(a.shape[1]))
 
     def _stretched(self, points: Floats) -> Floats:
-        columns = [_warped(u, warp) for u, warp in zip(points.T, self.rows[:, 1], strict=True)]
-        return np.column_stack(columns) * np.exp(-self.rows[:, 0])
+        return np.column_stack([self._place(axis, u) for axis, u in enumerate(points.T)])
 
 
 class Product(Kernel):
@@ -100,7 +105,7 @@ class Product(Kernel):
 
     @property
     def weights(self) -> Floats:
-        return special.expit(self.rows[:, 2])
+        return special.expit(self.rows[:, -1])
 
     def __call__(self, a: Array, b: Array) -> Array:
         product = self.factor(0, a[:, 0], b[:, 0])
@@ -129,11 +134,32 @@ class Product(Kernel):
             yield varying
 
 
-FORMS: dict[str, type[Kernel]] = {"product": Product, "radial": Radial}
+class Bent(Product):
+    """A product in which an axis may also bend at a knot, as a threshold makes a response do.
+
+    Its rows have the bend's angle and knot after the warp.
+    """
+
+    def _place(self, axis: int, u: Array) -> Array:
+        log_length, warp, angle, knot = self.rows[axis, :4]
+        place = np.cos(angle) * _warped(u, warp) + np.sin(angle) * abs(u - knot)
+        return place * np.exp(-log_length)
+
+    def _moves(self, axis: int, u: Floats) -> list[Floats]:
+        warp, angle, knot = self.rows[axis, 1:4]
+        return [
+            np.cos(angle) * _warp_slope(u, warp),
+            np.cos(angle) * np.abs(u - knot) - np.sin(angle) * _warped(u, warp),
+            np.sin(angle) * np.sign(knot - u),
+        ]
+
+
+FORMS: dict[str, type[Kernel]] = {"product": Product, "radial": Radial, "bent": Bent}
 
 
 def _warped(u: Array, warp: float) -> Array:
-    return u.__array_namespace__().expm1(warp * (u - 0.5)) / warp if warp else u - 0.5
+    xp = u.__array_namespace__()
+    return xp.expm1(xp.minimum(warp * (u - 0.5), 100)) / warp if warp else u - 0.5
 
 
 def _warp_slope(u: Floats, warp: float) -> Floats:

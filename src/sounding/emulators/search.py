@@ -42,7 +42,7 @@ class Candidate:
         if np.abs(self.position).max() > _REACH:
             return np.inf
         try:
-            return self.process.kriging.cost + self.position @ self.position / 2
+            return self.process.kriging.cost + float(self.position @ self.position) / 2
         except np.linalg.LinAlgError:
             return np.inf
 
@@ -60,6 +60,22 @@ class Candidate:
         levels, axes = np.linalg.eigh(information * np.outer(scale, scale) / 2)
         curvature = axes * (levels.clip(0) + 1) @ axes.T
         return (traces - fits) * scale / 2 + self.position, curvature
+
+
+def inverse_root(curvature: Floats) -> Floats:
+    """A root of the covariance that a curvature implies."""
+    return np.linalg.inv(np.linalg.cholesky(curvature)).T
+
+
+def scattered(mode: Candidate, count: int, rng: np.random.Generator) -> list[Process]:
+    """Draws from Laplace's approximation, each pulled in where the true posterior falls faster."""
+    root, processes = inverse_root(mode.derivatives[1]), []
+    for normal in rng.standard_normal((count // 2, len(root))):
+        for step in (root @ normal, -root @ normal):
+            while (draw := mode.at(mode.position + step)).cost > mode.cost + normal @ normal + 1:
+                step = 0.7 * step
+            processes.append(draw.process)
+    return processes
 
 
 class Search:
@@ -82,7 +98,7 @@ class Search:
             if np.abs(step * spread).max() <= _LONGEST_STEP:
                 trial = self.best.at(self.best.position + step)
                 if (gain := self.best.cost - trial.cost) > 0:
-                    hoped = -gradient @ step - step @ curvature @ step / 2
+                    hoped = float(-gradient @ step - step @ curvature @ step / 2)
                     self.settled = max(gain, hoped) < _SETTLED
                     self._damping *= 1 / 3 if gain > 0.6 * hoped else 1 if gain > hoped / 4 else 2
                     self.best = trial

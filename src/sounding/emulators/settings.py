@@ -17,9 +17,10 @@ _CONTENDERS = [
     ("radial", "matern52"),
     ("radial", "matern32"),
 ]
+_PLAIN = ("product", "radial")
 _CHOICES = {
     "kernel": ["auto", *SHAPES],
-    "form": ["auto", *FORMS],
+    "form": ["auto", *_PLAIN],
     "trend": list(TRENDS),
     "method": ["quick", "mcmc"],
 }
@@ -55,10 +56,12 @@ class Settings:
 
     def contenders(self) -> list[tuple[str, str]]:
         """The forms and kernels that the evidence chooses between."""
-        pairs = _CONTENDERS if self.kernel == "auto" else product(FORMS, [self.kernel])
+        pairs = _CONTENDERS if self.kernel == "auto" else product(_PLAIN, [self.kernel])
         return [pair for pair in pairs if self.form in ("auto", pair[0])]
 
     def names_of(self, kernel: Kernel) -> tuple[str, str]:
-        """The form and kernel among the contenders that made this one."""
-        made = (type(kernel), kernel.shape)
-        return next((f, k) for f, k in self.contenders() if (FORMS[f], self.shape(k)) == made)
+        """The form and the kernel that made this one."""
+        form = next(name for name, form in FORMS.items() if type(kernel) is form)
+        return form, next(
+            k for k in (self.kernel, *SHAPES) if k in SHAPES and self.shape(k) == kernel.shape
+        )

@@ -13,7 +13,6 @@ from sounding.emulators.kriging import TRENDS, trend_powers
 from sounding.emulators.process import Process
 from sounding.emulators.response import Response
 from sounding.emulators.settings import Settings
-from sounding.ensemble.running import columns_of
 from sounding.ensemble.runs import Runs
 from sounding.io.results import Groups
 from sounding.typing import Bools, Floats
@@ -59,7 +58,7 @@ def from_groups(groups: Groups, runs: Runs) -> tuple[Runs, Encoding, dict[str, R
         json.loads(groups["emulator"].attrs[key]) for key in ("encoding", "settings", "outputs")
     )
     encoding = Encoding({n: Axis(**axis) for n, axis in coding["axes"].items()}, coding["fixed"])
-    settings, points = Settings(**chosen), encoding.points(columns_of(runs.select(runs.ok).inputs))
+    settings, points = Settings(**chosen), encoding.points(runs.select(runs.ok).inputs)
     responses = {}
     for number, name in enumerate(names):
         arrays = {str(key): v.values for key, v in groups[f"emulator/output{number}"].items()}

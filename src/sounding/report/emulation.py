@@ -1,6 +1,5 @@
 """What an emulator and its sensitivity indices add to a report."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -60,10 +59,9 @@ def with_sensitivity(report: Report, result: Sensitivity) -> Report:
 
 def with_predictions(report: Report, rows: Runs) -> Report:
     """`rows` have any doubt about them as their status."""
-    doubts = Counter(doubt for doubt in rows.status if doubt)
     caveats = [
         f"{count:,} of the {len(rows):,} rows of predictions.csv are guesses, because {doubt}."
-        for doubt, count in doubts.most_common(3)
+        for doubt, count in list(rows.reasons().items())[:3]
     ]
     return replace(report, caveats=[*caveats, *report.caveats])
 

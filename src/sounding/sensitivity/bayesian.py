@@ -9,7 +9,9 @@ from scipy import special
 
 from sounding.emulators.emulator import Emulator
 from sounding.emulators.fitting import Fit
+from sounding.emulators.hyperprior import with_prior
 from sounding.emulators.response import Response
+from sounding.emulators.search import scattered
 from sounding.emulators.settings import Settings
 from sounding.problem.prior import Prior
 from sounding.sensitivity.effects import effect_draws
@@ -18,7 +20,10 @@ from sounding.sensitivity.indices import LEVELS, by_element, from_variances, sum
 from sounding.sensitivity.quadrature import rule
 from sounding.typing import Floats
 
-_DRAWS, _FEW_RUNS = 1200, 100
+_DRAWS, _SCATTERED = 1200, 8
+# Hyperparameters are sampled with few runs, approximated with more, and held with many.
+_FEW_RUNS, _MANY_RUNS = 100, 600
+_LEADING = 2  # Those of later patterns are always held.
 _MOST_ELEMENTS = 20_000
 _SHARES = (np.arange(50) + 0.5) / 50
 
@@ -28,7 +33,10 @@ def posterior(emulator: Emulator, name: str, prior: Prior, rng: np.random.Genera
     response, draws = emulator.responses[name], _DRAWS
     axes = emulator.encoding.axes
     rules = [(axis(values), w) for n, axis in axes.items() for values, w in [rule(prior[n])]]
-    fits = [_integrable(fit, emulator.settings, few=k < 3) for k, fit in enumerate(response.fits)]
+    fits = [
+        _integrable(fit, emulator.settings, k < _LEADING, rng)
+        for k, fit in enumerate(response.fits)
+    ]
     sizes = (response.patterns**2).sum(axis=1)
     whole, between = _variances(fits, sizes, rules, draws, rng)
     # What the patterns leave out could belong to any input, or to none.
@@ -51,16 +59,19 @@ def posterior(emulator: Emulator, name: str, prior: Prior, rng: np.random.Genera
     return data.assign_attrs(noise_share=noise / (noise + whole[:, 0].mean()))
 
 
-def _integrable(fit: Fit, settings: Settings, few: bool) -> Fit:
-    """Refit a kernel that does not factorise; with few runs, sample the hyperparameters too."""
-    process = fit.processes[0]
-    if few and len(process.points) <= _FEW_RUNS and settings.method == "quick":
-        settings = replace(settings, method="mcmc")
-    elif process.kernel.separable:
-        return fit
-    if not process.kernel.separable:
-        settings = replace(settings, form="product")
-    return Fit.of(process.points, process.values, process.kernel.categorical, settings)
+def _integrable(fit: Fit, settings: Settings, leading: bool, rng: np.random.Generator) -> Fit:
+    """Refit a kernel that does not factorise, and bring in doubt about the hyperparameters."""
+    process, runs = fit.processes[0], len(fit.errors)
+    sampled = leading and runs <= _FEW_RUNS and settings.method == "quick"
+    if sampled or not process.kernel.separable:
+        method = "mcmc" if sampled else settings.method
+        form = settings.form if process.kernel.separable else "product"
+        settings = replace(settings, method=method, form=form)
+        fit = Fit.of(process.points, process.values, process.kernel.categorical, settings)
+    if settings.method == "quick" and leading and runs <= _MANY_RUNS:
+        mode = with_prior(fit.processes[0], settings)
+        return replace(fit, processes=tuple(scattered(mode, _SCATTERED, rng)))
+    return fit
 
 
 def _variances(

@@ -7,7 +7,7 @@ from scipy import special
 
 from sounding.typing import Array, Floats
 
-_NODES, _REACH = 128, 5.5
+_NODES, _REACH = 200, 5.5
 
 
 def rule(unknown: Any) -> tuple[Array, Floats]:

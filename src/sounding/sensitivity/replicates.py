@@ -48,7 +48,7 @@ def outputs_at(
 
 
 def ratios(variances: Floats) -> tuple[Floats, Floats]:
-    """From (replicates, whole then parts, ...): each part's share, and it without each replicate."""
+    """From (replicates, whole then parts, ...): the shares, and those without each replicate."""
     pooled = variances.sum(axis=0)
     without = pooled - variances
     with np.errstate(invalid="ignore", divide="ignore"):

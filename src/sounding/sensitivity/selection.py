@@ -24,7 +24,7 @@ def inclusion(process: Process, settings: Settings, rng: np.random.Generator) ->
     including it are the ratio of likelihoods.
     """
     process = process.on(np.sort(rng.permutation(len(process.points))[:_MOST_RUNS]))
-    settings = replace(settings, form="product", trend="constant")
+    settings = replace(settings, form="product", trend="constant", warp=False)
     mode = find_mode(process.points, process.values, process.kernel.categorical, settings)
     chain = _Chain(mode, rng)
     return np.mean([chain.sweep() for _ in range(_WARM_UP + _SWEEPS)][_WARM_UP:], axis=0)

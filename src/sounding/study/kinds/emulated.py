@@ -4,9 +4,8 @@ from typing import Any
 
 import xarray as xr
 
-from sounding.emulators.building import chosen_outputs, emulate, most_runs
+from sounding.emulators.building import chosen_outputs, emulate, most_runs, prepare
 from sounding.emulators.emulator import Emulator
-from sounding.ensemble import spreadsheet
 from sounding.ensemble.runs import Runs
 from sounding.io.results import Groups
 from sounding.problem.checks import with_checks
@@ -30,24 +29,28 @@ class EmulatedStudy(RunsStudy):
 
     def emulation_steps(self) -> list[Step]:
         """Those that follow the step named "ensemble"."""
-        steps, section = [], self.emulate or EmulateSection()
+        steps = []
         prior = [list(self.parameters.items()), self.correlations]
-        emulating = bool(self.sensitivity and self.sensitivity.method == "emulator")
-        if self.emulate or self.predict or emulating:
+        if section := self._emulation():
             with self.placing("emulate"):
                 what = f"a Gaussian process for each output, by a {section.settings().method} fit"
             steps.append(Step("emulate", what, [section, prior], self._emulate, ("ensemble",)))
         if self.sensitivity:
-            needs = ("emulate" if emulating else "ensemble",)
+            needs = ("emulate" if self.sensitivity.method == "emulator" else "ensemble",)
             settings = [self.sensitivity, prior]
             steps.append(Step("sensitivity", "which inputs matter", settings, self._indices, needs))
         if self.predict:
+            self.predict.columns(self.prior())  # A fault in them should not wait for the runs.
             what = f"emulate the rows of {self.predict.inputs.name}"
             steps.append(Step("predict", what, self.predict, self._predict, ("emulate",)))
         return steps
 
     def emulator(self, results: Groups) -> Emulator:
         return Emulator.from_groups(results, self.prior())
+
+    def _emulation(self) -> EmulateSection | None:
+        implied = self.predict or (self.sensitivity and self.sensitivity.method == "emulator")
+        return self.emulate or (EmulateSection() if implied else None)
 
     def _emulate(self, results: Groups) -> Groups:
         section = self.emulate or EmulateSection()
@@ -85,12 +88,13 @@ class EmulatedStudy(RunsStudy):
 
     def findings(self, runs: Runs) -> list[str]:
         lines = super().findings(runs)
-        if self.emulate:
+        if section := self._emulation():
+            runs, settings = self.summarised(runs), section.settings()
             with self.placing("emulate"):
-                chosen_outputs(self.summarised(runs), self.emulate.outputs)
-        if self.predict:
-            rows = len(next(iter(self.predict.columns(self.prior()).values())))
-            lines.append(f"{rows:,} rows to predict")
+                names = chosen_outputs(runs, section.outputs)
+                if len(runs) > 1:  # One run is only a trial of the simulator.
+                    prepare(most_runs(runs, settings), names, settings)
+            lines.append(f"to emulate: {', '.join(names[:20])}")
         return lines
 
     def summary(self, results: Groups) -> dict[str, Any]:
@@ -114,9 +118,7 @@ class EmulatedStudy(RunsStudy):
     def files(self, results: Groups) -> dict[str, str]:
         if "predictions" not in results:
             return super().files(results)
-        table = _predictions(results).to_dataframe()
-        table = table.set_axis([*table.columns[:-1], "doubt"], axis=1)
-        return super().files(results) | {"predictions.csv": spreadsheet.text(table)}
+        return super().files(results) | {"predictions.csv": _predictions(results).to_csv()}
 
 
 def _predictions(results: Groups) -> Runs:
