@@ -23,7 +23,7 @@ def ismip_c(stored, periodic_thickness=False):
         drag=stored["alpha_init"],
         stiffness=stored["beta_map"],
         degree=4,
-        damped=False,
+        midpoint=False,
         periodic_thickness=periodic_thickness,
     )
     model.quantities = {"Q": sd.Quantity(squared_thickness, "m4")}

@@ -91,7 +91,8 @@ def run(study: StudyFile, out: Out = None, retry: Retry = False, reread: Reread 
 
     with show_progress(console):
         outcome = run_study(study, out, console.print, Redo(retry, reread))
-    console.print(f"\n{outcome.answer}\n\nReport: {(outcome.folder / 'report.html').resolve()}")
+    console.print("\n- ".join([f"\n{outcome.answer}", *outcome.caveats]))
+    console.print(f"\nReport: {(outcome.folder / 'report.html').resolve()}")
     if failed := [f"{c.name}: {c.detail}" for c in outcome.checks if not c.passed]:
         raise ComputationError("a check failed. " + " ".join(failed))
 

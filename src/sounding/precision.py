@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from sounding.errors import InputError
+
 
 def compiled(function: Callable[..., Any], static: int = 0) -> Callable[..., Any]:
     """Compile `function` to run in float64 and return NumPy arrays.
@@ -22,3 +24,14 @@ def compiled(function: Callable[..., Any], static: int = 0) -> Callable[..., Any
             return jax.tree.map(np.asarray, jitted(*args))
 
     return call
+
+
+def try_function(function: Callable[..., Any], what: str, *args: Any) -> Any:
+    """Compile and call a user's function, so that a fault in it shows early, as bad input."""
+    try:
+        return compiled(function)(*args)
+    except Exception as error:
+        file = getattr(getattr(function, "__code__", None), "co_filename", None)
+        problem = f"{what} raised {type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        remedy = "Write it with jax.numpy, with the arguments that the docs give"
+        raise InputError(problem.rstrip("."), remedy, file=file) from error

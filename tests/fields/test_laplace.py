@@ -142,7 +142,7 @@ def test_an_unfinished_search_is_marked_and_gives_no_draws(twin):
     model, prior, *data = twin
     posterior = sd.calibrate(model, prior, at_points(*data, NOISE, "head"), iterations=0)
     assert not posterior.converged
-    assert list(posterior.to_groups()) == ["calibration"]
+    assert "posterior" not in posterior.to_groups()
     with pytest.raises(sd.ComputationError, match="Newton decrement"):
         posterior.sample(1)
 

@@ -106,16 +106,18 @@ def test_the_outputs_keep_the_contract(first_run):
 
 
 def test_only_what_a_change_affects_is_redone(study, tmp_path):
-    assert states(study()) == ["done"] * 3
-    assert states(study("years = 5", "years = 6")) == ["done", "done", "to"]
+    assert states(study()) == ["done"] * 4
+    assert states(study("years = 5", "years = 6")) == ["done", "done", "done", "to"]
+    assert states(study("[calibrate]", "[calibrate]\ndraws = 5")) == ["done", "done", "to", "done"]
     assert states(study("elements = 800", 'elements = 800\nsliding = "budd"')) == [
         "done",
+        "to",
         "to",
         "to",
     ]
     velocity = xr.load_dataset(tmp_path / "velocity.nc")
     velocity.assign(vx=velocity["vx"] + 1).to_netcdf(tmp_path / "velocity.nc")
-    assert states(study()) == ["to"] * 3
+    assert states(study()) == ["to"] * 4
 
 
 def test_a_run_killed_in_its_forecast_resumes_to_the_same_result(study, first_run, tmp_path):
@@ -140,7 +142,7 @@ def test_a_users_own_law_quantity_and_map(study, first_run, tmp_path):
     volume = sd.Mesh.from_dataset(glacier).areas @ glacier["thickness"].values
     assert found["volume"]["mean"][0] == pytest.approx(volume)
     (tmp_path / "own.py").write_text(OWN.replace("1 / 3", "1 / 5"))
-    assert states(path) == ["done", "to", "to"]
+    assert states(path) == ["done", "to", "to", "to"]
 
 
 def test_a_search_that_stops_short_is_refused(study, tmp_path):
@@ -167,13 +169,17 @@ def test_check_tries_the_model_and_lists_the_steps(study):
         ("years = 5", "years = 5\ntime_step = 1e-9", ["time_step", "Lengthen"]),
         ("years = 5", 'years = 5\nsmb = "lost.nc"', ["forecast.smb", "lost.nc"]),
         ("years = 5", "years = 5\nmelt = 1\ndeep_melt = 2", ["melt replaces"]),
+        ("elements = 800", "region = [0, 1, 2]", ["model.region", "four numbers"]),
+        ("years = 5", "years = 5\nsmb = 400", ["study.toml", "smb", "m of ice a year"]),
+        ("[calibrate]", "[calibrate]\ndrag.length = 3", ["drag.length", "in metres"]),
+        ("[calibrate]", "[calibrate]\nstiffness.hardness = 2e8", ["hardness", "Pa yr"]),
         ("elements = 800", 'sliding = "bud"', ["model.sliding", "Did you mean 'budd'"]),
         ('"velocity.nc"', '"geometry.nc"', ["geometry.nc", "vx", "thickness"]),
         ('"velocity.nc"', '"lost.nc"', ["model.velocity", "lost.nc"]),
     ],
 )
 def test_bad_input_gets_one_message(study, old, new, words):
-    output = sounding("run", study(old, new), status=2)
+    output = sounding("check", study(old, new), status=2)
     assert output.count("Error:") == 1
     assert all(word in output for word in words), output
 

@@ -42,6 +42,8 @@ def laplace(
     """Search from `start` (by default the prior mean), for at most `iterations` steps."""
     if hessian not in (names := ("gauss-newton", "full")):
         raise InputError(f"unknown Hessian '{hessian}'", suggest(hessian, names))
+    if eigenpairs < 1:
+        raise InputError(f"it is {eigenpairs}", "Give 1 or more", place="eigenpairs")
     problem = InverseProblem(pde, prior, observations)
     optimum = find_optimum(problem, problem.latent(start or {}), iterations)
     return LaplacePosterior(problem, optimum, hessian, eigenpairs)
@@ -62,17 +64,17 @@ class LaplacePosterior(Posterior):
     def restore(cls, saved: Groups, pde: PDE, prior: Prior, observations: Observations) -> Self:
         """Take up a saved posterior of the same problem, without searching again."""
         problem, summary = InverseProblem(pde, prior, observations), saved["calibration"]
-        if summary["latent"].shape != (len(prior), problem.nodal.size):
-            raise InputError("the posterior is of another problem", "Give its own mesh and prior")
-        latent = summary["latent"].sel(field=list(prior)).values.ravel()
-        found = summary.attrs["error_scale"], summary["cost"].values
-        optimum = Optimum(latent, summary[problem.unknown].values, *found)
+        optimum = Optimum.from_dataset(saved["search"], problem)
         posterior = cls(problem, optimum, summary.attrs["hessian"], summary.sizes.get("mode", 1))
         posterior.checks, posterior._summary = checks_of(summary), summary
         if "eigenvector" in summary:
-            vectors = summary["eigenvector"].sel(field=list(prior)).values
+            vectors = summary["eigenvector"].values
             posterior.eigenpairs = summary["eigenvalue"].values, vectors.reshape(len(vectors), -1).T
         return posterior
+
+    def to_groups(self, draws: int = 20, seed: int = 0) -> Groups:
+        search = self.optimum.to_dataset(list(self.problem.fields))
+        return {"search": search, **super().to_groups(draws, seed)}
 
     @property
     def mode(self) -> dict[str, Floats]:
@@ -103,6 +105,8 @@ class LaplacePosterior(Posterior):
 
     def _batches(self, draws: int, seed: int) -> Iterator[dict[str, Floats]]:
         self.require_converged()
+        if draws < 1:
+            raise InputError(f"it is {draws}", "Give 1 or more", place="draws")
         rng = np.random.default_rng(seed)
         with progress.bar("posterior draws", draws) as advance:
             for done in range(0, draws, BATCH):
@@ -127,13 +131,13 @@ class LaplacePosterior(Posterior):
         fields = self.mode | {problem.unknown: fit.state[problem.unknown]}
         summary = xr.Dataset({name: problem.pde.label(name, v) for name, v in fields.items()})
         for name, field in problem.fields.items():
-            summary[name].attrs["prior"] = field.describe()
+            departure = np.abs(problem.split(fit.latent)[name] - field.mean).max() / field.sd
+            summary[name].attrs |= {"prior": field.describe(), "greatest_departure": departure}
         unit = summary[problem.unknown].attrs["units"]
         summary["observed"] = data.labelled(data.values, unit)
         summary["modelled"] = data.labelled(data.values + data.sd * fit.residuals, unit)
         summary["residual"] = data.labelled(fit.residuals / self.optimum.scale, "1")
         summary["cost"] = ("iteration", self.optimum.costs)
-        summary["latent"] = (("field", "latent_node"), fit.latent.reshape(len(self.mode), -1))
         summary = summary.assign_coords(field=list(self.mode)).assign_attrs(
             solution=problem.unknown,
             misfit=self.misfit,
@@ -154,7 +158,8 @@ class LaplacePosterior(Posterior):
         for batch in self._batches(MAP_DRAWS, seed=0):
             squares = {k: squares[k] + np.sum((batch[k] - mode[k]) ** 2, axis=0) for k in mode}
         for name, total in squares.items():
-            found[f"{name}_sd"] = self.problem.pde.label(name, np.sqrt(total / MAP_DRAWS))
+            spread = self.problem.pde.label(name, np.sqrt(total / MAP_DRAWS))
+            found[f"{name}_sd"] = spread.assign_attrs(long_name=f"standard deviation of {name}")
         return found
 
     def plot(self) -> Figure:

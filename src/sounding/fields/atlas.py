@@ -48,7 +48,8 @@ class Atlas:
 
     def scattered(self, points: Floats, values: Floats) -> Floats:
         """Values at points, as pixels. Gaps wider than the points' spacing stay empty."""
-        tree = KDTree(points)
+        points, first = np.unique(points, axis=0, return_index=True)
+        tree, values = KDTree(points), values[first]
         spacing = np.median(tree.query(points[:: len(points) // 1000 + 1], k=2)[0][:, 1])
         _, nearest = tree.query(self._pixels, distance_upper_bound=0.75 * spacing + 1e-9)
         pixels = np.append(values, np.nan)[nearest].reshape(self._cells.shape)

@@ -72,9 +72,6 @@ class Elements(NamedTuple):
     def gradient(self, corners: Rows) -> tuple[Array, Array]:
         return dot(corners, self.along_x), dot(corners, self.along_y)
 
-    def divergence(self, u: Rows, v: Rows) -> Array:
-        return dot(u, self.along_x) + dot(v, self.along_y)
-
     def weak_form(self, flux: tuple[Array, Array], moments: Rows = (0, 0, 0)) -> Rows:
         """∫ flux · ∇φ + ∫ f φ for each corner, from the flux's mean and the moments of f."""
         slopes = zip(self.along_x, self.along_y, strict=True)

@@ -40,7 +40,7 @@ def plot_fit(calibration: xr.Dataset) -> Figure:
     wide = vector and high > 30 * low
     norm = colors.LogNorm(max(low, high / 1e3), high) if wide else colors.Normalize(low, high)
     figure, (first, second, third, last) = atlas.panels(2, 2)
-    word = "speed" if name == "velocity" else name
+    word = f"|{name}|" if vector else name
     atlas.draw(first, observed, f"observed {word}", unit, cmap="viridis", norm=norm)
     atlas.draw(second, modelled, f"modelled {word}", unit, cmap="viridis", norm=norm)
     missed = atlas.scattered(points, difference)
@@ -77,7 +77,10 @@ def plot_sensitivity(band: xr.Dataset) -> Figure:
     figure, axes = atlas.panels(len(times), len(names))
     for column, name in enumerate(names):
         images = [atlas.image(values) for values in band[name].values]
-        style, unit = signed(np.array(images), decades=2), f"{band['mean'].attrs['units']} m-2"
+        style, unit = (
+            signed(np.array(images), decades=2),
+            f"{band['mean'].attrs['units']} m-2 per unit",
+        )
         for axis, image, time in zip(axes[column :: len(names)], images, times, strict=True):
             title = f"to {name.removesuffix('_sensitivity')}, at year {time:g}"
             atlas.draw(axis, image, title, unit, **style)

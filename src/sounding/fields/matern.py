@@ -37,8 +37,6 @@ class MaternField:
     ) -> None:
         if not (sd > 0 and length > 0):
             raise InputError("a field's sd and length must be positive", "Give such values")
-        if positive and not (np.asarray(mean) > 0).all():
-            raise InputError("a positive field's mean must be positive", "Give such values")
         self.mesh, self.sd, self.length, self.lumped = mesh, sd, length, lumped
         self.space = Space.nodal(mesh)
         self.knee = KNEE * float(np.median(mean)) if positive else None
@@ -67,6 +65,8 @@ class MaternField:
 
     def latent(self, values: Floats) -> Floats:
         if self.knee is not None:
+            if not (values > 0).all():
+                raise InputError("a positive field has a value of 0 or less", "Give positive ones")
             values = values + self.knee * np.log(-np.expm1(-values / self.knee))
         return self.space.restrict(values)
 

@@ -1,12 +1,14 @@
 """The most probable fields, by a trust-region Newton method."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+import xarray as xr
 from scipy import sparse
 
 from sounding import progress
-from sounding.errors import ComputationError
+from sounding.errors import ComputationError, InputError
 from sounding.fields.hessian import Linearisation
 from sounding.fields.inverse import InverseProblem
 from sounding.fields.sparse import Operator, conjugate_gradients, dots, serial_blas
@@ -31,6 +33,22 @@ class Optimum:
     solution: Floats
     scale: float
     costs: Floats
+
+    def to_dataset(self, fields: list[str]) -> xr.Dataset:
+        variables = {
+            "latent": (("field", "latent_node"), self.latent.reshape(len(fields), -1)),
+            "solution": (("node", "component")[: self.solution.ndim], self.solution),
+            "cost": ("iteration", self.costs),
+        }
+        return xr.Dataset(variables, {"field": fields}, {"error_scale": self.scale})
+
+    @classmethod
+    def from_dataset(cls, stored: xr.Dataset, problem: InverseProblem) -> Self:
+        fields = list(problem.fields)
+        if stored["field"].values.tolist() != fields or stored["latent"].size != problem.mean.size:
+            raise InputError("the posterior is of another problem", "Give its own mesh and prior")
+        latent, solution, costs = (stored[key].values for key in ("latent", "solution", "cost"))
+        return cls(latent.ravel(), solution, stored.attrs["error_scale"], costs)
 
 
 @serial_blas()

@@ -14,6 +14,7 @@ from sounding.fields.kernels import State
 from sounding.fields.mesh import Mesh
 from sounding.fields.time_steps import substeps
 from sounding.fields.transient import Trajectory
+from sounding.precision import try_function
 from sounding.problem.simulator import Simulator
 from sounding.typing import Array, Floats, Ints
 
@@ -33,6 +34,10 @@ class Change:
     of: str
     factor: float
     unit: str
+
+    def __call__(self, series: Floats) -> Floats:
+        """From the other's values or derivatives, with time last. Adding 0 clears a signed zero."""
+        return self.factor * (series - series[..., :1]) + 0.0
 
 
 class PDE(Simulator):
@@ -66,6 +71,15 @@ class PDE(Simulator):
         self.state |= state
         self.quantities, self.units = dict(quantities or {}), dict(units or {})
 
+    def add_quantity(self, name: str, quantity: Quantity) -> None:
+        if name in self.quantities or not isinstance(quantity, Quantity):
+            remedy = "Give a Quantity(function, unit), under a name of its own"
+            raise InputError("is taken, or is not a quantity", remedy, place=name)
+        value = try_function(quantity.function, f"the quantity '{name}'", self.state)
+        if not (isinstance(value, np.ndarray) and value.shape == () and value.dtype.kind == "f"):
+            raise InputError("is not one real number", "Return one, such as a sum", place=name)
+        self.quantities[name] = quantity
+
     def with_inputs(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The state with these inputs: numbers, or values at the nodes."""
         nodes, names = len(self.mesh.points), self.steady.physics.inputs
@@ -87,7 +101,10 @@ class PDE(Simulator):
         start = self.with_inputs(inputs)
         start[self.steady.unknown], _ = self.steady.solve(start)
         steps = substeps(np.array([0, years]), time_step)[0]
-        return self.trajectory(start, np.linspace(0, years, steps + 1), np.ones(steps, int))
+        run = self.trajectory(start, np.linspace(0, years, steps + 1), np.ones(steps, int))
+        changes = {k: q for k, q in self.quantities.items() if isinstance(q, Change)}
+        run.values |= {name: change(run.values[change.of]) for name, change in changes.items()}
+        return run
 
     def trajectory(self, start: State, times: Floats, counts: Ints, **options: Any) -> Trajectory:
         functions = {k: q.function for k, q in self.quantities.items() if isinstance(q, Quantity)}
@@ -103,4 +120,5 @@ class PDE(Simulator):
         """A field with its dimensions and unit."""
         where = "node" if values.shape[len(leading)] == len(self.mesh.points) else "cell"
         dims = (*leading, where, "component")[: values.ndim]
-        return xr.DataArray(values, dims=dims, attrs={"units": self.units.get(name, "1")})
+        attrs = {"long_name": name.replace("_", " "), "units": self.units.get(name, "1")}
+        return xr.DataArray(values, dims=dims, attrs=attrs)

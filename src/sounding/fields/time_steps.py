@@ -1,6 +1,7 @@
 """Choosing a time step by the effect that halving it has."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from sounding.typing import Floats, Ints
 
 # The last halving may move each quantity by this share of its change; the next moves it by less.
 ACCURACY = 0.02
-MOST_HALVINGS = 8
+# A step that the user gives is refused only if it is far too long.
+GIVEN_ACCURACY = 0.15
+MOST_HALVINGS = 6
 MOST_STEPS = 100_000
 
 Run = Callable[[Ints], Trajectory]
@@ -19,6 +22,8 @@ Run = Callable[[Ints], Trajectory]
 
 def substeps(times: Floats, step: float) -> Ints:
     """How many equal steps, none longer than `step`, fill each interval."""
+    if not (step > 0 and times[-1] > times[0]):
+        raise InputError("the run and its time step must be positive", "Give such values")
     if not np.ptp(times) / MOST_STEPS <= step:
         raise InputError(f"it makes over {MOST_STEPS:,} steps", "Lengthen it", place="time_step")
     return np.ceil(np.diff(times) / step - 1e-9).clip(min=1).astype(int)
@@ -26,24 +31,48 @@ def substeps(times: Floats, step: float) -> Ints:
 
 def refine(run: Run, times: Floats, first_step: float) -> tuple[Trajectory, Trajectory, Check]:
     """Halve the step until the quantities settle, and return the last two runs."""
-    counts, coarse = substeps(times, first_step), None
-    for halvings in range(MOST_HALVINGS + 1):
-        try:
-            fine = run(counts * 2**halvings)
-        except ComputationError:
-            if halvings >= MOST_HALVINGS // 2:
-                raise
-            continue  # The step was too long to solve.
-        error = _difference(coarse, fine) if coarse else np.inf
-        if error <= ACCURACY or halvings == MOST_HALVINGS:
+    counts = substeps(times, first_step)
+    for _ in range(MOST_HALVINGS):
+        with suppress(ComputationError):  # The step is too long to solve.
+            fine = run(counts)
             break
-        coarse = fine
-    assert coarse
+        counts = 2 * counts
+    else:
+        fine = run(counts)
+    for _ in range(MOST_HALVINGS):
+        counts = 2 * counts
+        try:
+            coarse, fine = fine, run(counts)
+        except ComputationError:
+            # The longer step survived by luck, so begin again from a shorter one.
+            if counts.sum() > 2**MOST_HALVINGS * len(counts):
+                raise
+            return refine(run, times, np.ptp(times) / counts.sum() / 2)
+        check = _compare(coarse, fine, ACCURACY)
+        if check.passed or 2 * fine.steps > MOST_STEPS:
+            break
+    return coarse, fine, check
+
+
+def verify(run: Run, times: Floats, step: float) -> tuple[Trajectory, Check]:
+    """Run with a given step, and compare with twice that step or, failing that, half of it."""
+    counts = substeps(times, step)
+    given = run(counts)
+    if (counts > 1).all():
+        with suppress(ComputationError):
+            if (check := _compare(run(counts // 2), given, GIVEN_ACCURACY)).passed:
+                return given, check
+    return given, _compare(given, run(2 * counts), GIVEN_ACCURACY)
+
+
+def _compare(coarse: Trajectory, fine: Trajectory, limit: float) -> Check:
+    error = _difference(coarse, fine)
+    long, short = (np.ptp(run.times) / run.steps for run in (coarse, fine))
     detail = (
-        f"Halving it to {np.ptp(times) / fine.steps:.3g} years moved the forecast by {error:.2%} "
-        f"of its change; the limit is {ACCURACY:.0%}."
+        f"Steps of {long:.3g} and {short:.3g} years give forecasts that differ by {error:.2%} of "
+        f"their change; the limit is {limit:.0%}."
     )
-    return coarse, fine, Check("Time step", error <= ACCURACY, detail)
+    return Check("Time step", error <= limit, detail)
 
 
 def _difference(coarse: Trajectory, fine: Trajectory) -> float:

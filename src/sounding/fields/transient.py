@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from sounding import progress
+from sounding.errors import ComputationError
 from sounding.fields.equation import Equation
 from sounding.fields.kernels import State
 from sounding.fields.sparse import Factor
@@ -73,6 +74,7 @@ class Trajectory:
             for equation, name in zip(self.equations, self.unknowns, strict=True):
                 guess = 2 * state[name] - earlier[name] if step > first + 2 else state[name]
                 new[name], factors[name] = equation.solve(new, self.tolerance, guess, factors[name])
+                _require_stable(equation, state[name], new[name], new["time"])
             earlier, state = state, new
             yield state
 
@@ -116,6 +118,14 @@ class Trajectory:
         """The change in a quantity if the changes in all places were of one sign."""
         slope = _slope(self.quantities[name], tuple(sorted(self.unknowns)), self.end)
         return sum(np.abs(slope[k] * (self.end[k] - self.start[k])).sum() for k in slope)
+
+
+def _require_stable(equation: Equation, before: Floats, after: Floats, time: float) -> None:
+    """A field with a natural scale that trebles in one step has not been resolved in time."""
+    floor = 10 * equation.physics.small * np.sqrt(before.size)
+    if floor and np.sqrt(np.sum(after**2)) > 3 * max(np.sqrt(np.sum(before**2)), floor):
+        problem = f"the {equation.unknown} ran away at year {time:.3g}"
+        raise ComputationError(f"{problem}. Shorten the time step")
 
 
 @partial(compiled, static=1)

@@ -1,6 +1,7 @@
 """A PDE's forecast, with the band that its adjoint carries from a Laplace posterior."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -11,7 +12,7 @@ from sounding.errors import ComputationError, InputError
 from sounding.fields import figures
 from sounding.fields.laplace import low_rank_variances
 from sounding.fields.pde import PDE, Change
-from sounding.fields.time_steps import refine, substeps
+from sounding.fields.time_steps import refine, verify
 from sounding.fields.transient import TOLERANCE, Trajectory
 from sounding.problem.forecast import Forecast, gaussian_band
 from sounding.typing import Floats, Ints
@@ -47,38 +48,48 @@ def adjoint_forecast(
     posterior.require_converged()
     _require_same_start(pde, posterior)
     times, mapped = output_times(years, every, maps_at)
-    name = posterior.problem.unknown
-    start = pde.with_inputs(posterior.mode) | {name: posterior.fit.state[name]}
-
-    def run(counts: Ints) -> Trajectory:
-        return pde.trajectory(start, times, counts, tolerance=tolerance)
-
+    unknown = posterior.problem.unknown
+    start = pde.with_inputs(posterior.mode) | {unknown: posterior.fit.state[unknown]}
+    run = partial(pde.trajectory, start, times, tolerance=tolerance)
     if time_step is None:
         # The longer step is known to be accurate enough for a band, and halves the sweep's cost.
-        swept, trajectory, check = refine(run, times, first_step=min(1, years / 10))
+        swept, final, check = refine(run, times, first_step=min(1, years / 10))
     else:
-        swept = trajectory = run(substeps(times, time_step))
-        check = None
+        final, check = verify(run, times, time_step)
+        swept = final
 
-    sensitivity, series = posterior.gaussian.here.sensitivity, {}
-    for name, cotangents in swept.cotangents(list(posterior.mode)).items():
-        series[name] = trajectory.values[name], np.column_stack([*map(sensitivity, cotangents)])
-    time = xr.DataArray(times, dims="time", attrs={"units": "year"})
-    bands = {}
+    time, bands = xr.DataArray(times, dims="time", attrs={"units": "year"}), {}
+    for name, values, slopes in _series(pde, posterior, swept, final):
+        unit = pde.quantities[name].unit
+        mean = xr.DataArray(values, {"time": time}, attrs={"units": unit})
+        maps = _maps(posterior, slopes[:, mapped], time[mapped], unit)
+        bands[name] = pde.on_mesh(_band(posterior, mean, slopes).merge(maps))
+    return AdjointForecast(bands, [check], _states(pde, final))
+
+
+def _series(
+    pde: PDE, posterior: LaplacePosterior, swept: Trajectory, final: Trajectory
+) -> Iterator[tuple[str, Floats, Floats]]:
+    """Each quantity's values over time, and their derivatives with respect to the fields."""
+    sensitivity = posterior.gaussian.here.sensitivity
+    series = {
+        name: (final.values[name], np.column_stack([*map(sensitivity, cotangents)]))
+        for name, cotangents in swept.cotangents(list(posterior.mode)).items()
+    }
     for name, quantity in pde.quantities.items():
-        values, slopes = series[quantity.of if isinstance(quantity, Change) else name]
+        if isinstance(quantity, Change):
+            values, slopes = map(quantity, series[quantity.of])
+        else:
+            values, slopes = series[name]
         if not (np.isfinite(values).all() and np.isfinite(slopes).all()):
             raise ComputationError(f"'{name}' or its derivative is not finite. Check its formula")
-        if isinstance(quantity, Change):
-            values = quantity.factor * (values - values[0]) + 0.0
-            slopes = quantity.factor * (slopes - slopes[:, :1])
-        mean = xr.DataArray(values, {"time": time}, attrs={"units": quantity.unit})
-        maps = _maps(posterior, slopes[:, mapped], time[mapped], quantity.unit)
-        bands[name] = pde.on_mesh(_band(posterior, mean, slopes).merge(maps))
-    end = xr.Dataset({name: pde.label(name, trajectory.end[name]) for name in trajectory.unknowns})
-    end.update({f"{name}_start": pde.label(name, start[name]) for name in trajectory.unknowns})
-    end = pde.mesh.attach(end).assign_attrs(steps=trajectory.steps)
-    return AdjointForecast(bands, [check] if check else [], end)
+        yield name, values, slopes
+
+
+def _states(pde: PDE, run: Trajectory) -> xr.Dataset:
+    last = {name: pde.label(name, run.end[name]) for name in run.unknowns}
+    first = {f"{name}_start": pde.label(name, run.start[name]) for name in run.unknowns}
+    return pde.mesh.attach(xr.Dataset(last | first, attrs={"steps": run.steps}))
 
 
 def output_times(

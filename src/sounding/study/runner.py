@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from sounding.study.schema import Redo, Step
 @dataclass(frozen=True)
 class Outcome:
     answer: str
+    caveats: Sequence[str]
     checks: list[Check]
     folder: Path
 
@@ -67,7 +68,7 @@ def run_study(
     for name, text in texts.items():
         with atomic(folder / name) as scratch:
             scratch.write_text(text, encoding="utf-8")
-    return Outcome(report.answer, checks, folder)
+    return Outcome(report.answer, report.caveats, checks, folder)
 
 
 def study_status(path: Path, out: Path | None = None) -> list[tuple[str, str, str]]:

@@ -7,6 +7,13 @@ import numpy as np
 from sounding.errors import InputError
 from sounding.typing import Array, Floats
 
+# Values beyond these are slips of units.
+_PLAUSIBLE = {
+    "smb": (-30, 30, "m of ice a year"),
+    "deep_melt": (-30, 2000, "m of ice a year"),
+    "melt_depth": (0, 5000, "m below sea level"),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Climate:
@@ -30,4 +37,8 @@ class Climate:
             if np.shape(values) not in ((), (cells,)) or not np.isfinite(values).all():
                 remedy = f"Give a number, or {cells} finite values"
                 raise InputError("does not fit the mesh", remedy, place=name)
+            low, high, unit = _PLAUSIBLE[name]
+            if not low <= (typical := np.median(values)) <= high:
+                remedy = f"Give it in {unit}, from {low} to {high}"
+                raise InputError(f"it is typically {typical:g}", remedy, place=name)
         return {name: np.full(cells, values, float) for name, values in fields.items()}

@@ -26,12 +26,16 @@ def without_icebergs(cover: Grid) -> Grid:
 
 
 def surveyed(cover: Grid, speeds: Grid) -> Bools:
-    """The cells with velocities, the gaps among them, and narrow gaps out to the ice's edge."""
+    """The convex hull of the velocities, and narrow gaps out from it to the ice's edge.
+
+    Gaps among the data stay in, since cutting them out would hold their sides to fixed velocities.
+    """
     known = speeds.like(np.isfinite(speeds.values)).onto(cover, False).values
-    known = ndimage.binary_fill_holes(known)
+    rim = known & ~ndimage.binary_erosion(known)
+    known = known | within(shapely.multipoints(cover.centres(rim)).convex_hull, cover)
     width = round(_WIDEST_GAP * max(1, speeds.spacing / cover.spacing)) | 1
     closed = ndimage.grey_closing(known | (cover.values < Cover.GROUNDED), width, mode="nearest")
-    return ndimage.binary_fill_holes(closed & ndimage.maximum_filter(known, 2 * width))
+    return closed & ndimage.maximum_filter(known, 2 * width)
 
 
 def within(polygon: shapely.Geometry, grid: Grid) -> Bools:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from sounding.typing import Bools, Floats
 
 THINNEST = 1.0  # m
 CLEARANCE = 1.0  # m by which the bed must miss the draught, so that rounding cannot undo the mask.
+# The share of the mesh whose heights may be taken from the nearest ice.
+MOST_MISSING = 0.03
 
 
 class Cover(IntEnum):
@@ -38,7 +41,10 @@ _MEANINGS = {
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """A window of a product. Off the ice, `bed` and `thickness` repeat the nearest ice cell."""
+    """A window of a product. Off the ice, `bed` and `thickness` repeat the nearest ice cell.
+
+    So they do in the `gaps`, where the product has ice but no heights.
+    """
 
     cover: Grid
     bed: Grid
@@ -46,6 +52,8 @@ class Geometry:
     ice_density: float
     water_density: float
     crs: CRS | None
+    path: Path
+    gaps: Grid
 
     @property
     def ice(self) -> Bools:
@@ -65,6 +73,10 @@ class Geometry:
 
         Both come from the same nodes, so that the bed's roughness cancels in their sum.
         """
+        missing = np.average(self.gaps.nearest(mesh.centroids, False), weights=mesh.areas)
+        if missing > MOST_MISSING:
+            problem = f"{missing:.0%} of the ice has no thickness or no bed"
+            raise InputError(problem, "Fill the gaps, or choose another region", file=self.path)
         bed, at_nodes = (grid.linear(mesh.points) for grid in (self.bed, self.thickness))
         # Interpolation lets a deep cavity undercut the lightly grounded ice beside it.
         grounded = self.grounded.linear(mesh.points) > 0.5
@@ -95,7 +107,9 @@ def read_geometry(raster: Raster, box: Box) -> Geometry:
     level, keel = bed.where(ice).filled().values, -depth * (ice_density / water_density)
     level = np.where(grounded, level.clip(min=keel + CLEARANCE), level.clip(max=keel - CLEARANCE))
     on_ice = [bed.like(values).where(ice).filled() for values in (level, depth)]
-    return Geometry(bed.like(cover), on_ice[0], on_ice[1], ice_density, water_density, raster.crs)
+    gaps = bed.like(ice & np.isnan(thickness.values) | grounded & np.isnan(bed.values))
+    constants = ice_density, water_density, raster.crs, raster.path
+    return Geometry(bed.like(cover), on_ice[0], on_ice[1], *constants, gaps)
 
 
 def _heights(raster: Raster, box: Box, *names: str) -> Grid:

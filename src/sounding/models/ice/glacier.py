@@ -69,6 +69,8 @@ class Glacier:
                 remedy = f"Give a number, or finite values of shape {shape}, one per {dims[0]}"
                 raise InputError(f"has shape {values.shape}, or gaps", remedy, place=name)
             object.__setattr__(self, name, np.broadcast_to(values, shape).copy())
+        if self.thickness.min() <= 0 or not np.isin(self.boundary, list(Boundary)).all():
+            raise InputError("a glacier needs a positive thickness, and a Boundary on each edge")
 
     @property
     def height_above_flotation(self) -> Floats:

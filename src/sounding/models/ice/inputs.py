@@ -1,10 +1,11 @@
 """From published data products to a meshed glacier and the velocities observed on it."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
-from sounding.errors import InputError
+from sounding.errors import InputError, suggest
 from sounding.fields.mesh import Mesh
 from sounding.fields.mesh_files import read_mesh
 from sounding.fields.meshing import MOST_CELLS
@@ -15,7 +16,7 @@ from sounding.io.rasters import Raster
 from sounding.io.regions import Region, RegionLike, read_region, rectangle
 from sounding.models.ice.domain import surveyed
 from sounding.models.ice.geometry import Geometry, read_geometry
-from sounding.models.ice.glacier import Glacier
+from sounding.models.ice.glacier import Boundary, Glacier
 from sounding.models.ice.meshes import adopt_mesh, make_mesh
 from sounding.models.ice.products import BANDS, ErrorChoice, is_series
 from sounding.models.ice.sampling import read_map
@@ -25,6 +26,7 @@ from sounding.problem.observations import Observations
 __all__ = ["read_glacier", "read_map"]
 
 FEWEST_CELLS = 50
+_WALLS = {"fixed": Boundary.LAND, "free-slip": Boundary.FREE_SLIP}
 
 
 def read_glacier(
@@ -37,16 +39,22 @@ def read_glacier(
     mesh: File | Mesh | None = None,
     mesh_velocity: File | Sequence[File] | None = None,
     error: ErrorChoice = None,
+    discrepancy: float | str | None = None,
     year: int | None = None,
+    walls: Literal["fixed", "free-slip"] = "fixed",
 ) -> tuple[Glacier, Observations]:
     """Mesh the ice in a geometry file, and gather the velocities observed on it.
 
     The mesh has about `elements` triangles, with edges down to `resolution` metres, and is finest
     where `mesh_velocity` (by default `velocity`) shows fast deformation; or it is your own `mesh`.
     `region` is a box (xmin, xmax, ymin, ymax), a list of vertices, or a GeoJSON or mask file.
-    `error` names the error variables or is a constant in m/yr, and `year` picks an epoch.
+    `error` names the error variables, or like `discrepancy` is a number of m/yr or a share such as
+    "5% + 2". `year` picks an epoch, and `walls` is how ice meets ice-free land.
     """
     _check_options(elements, resolution, mesh, region=region, mesh_velocity=mesh_velocity)
+    if walls not in _WALLS:
+        raise InputError(f"it is {walls!r}", suggest(walls, _WALLS), place="walls")
+    share = error if isinstance(error, str) and "%" in error else None
     own = mesh if mesh is None or isinstance(mesh, Mesh) else read_mesh(mesh)
     with open_raster(geometry) as raster, open_source(velocity, raster.crs, BANDS) as source:
         require_same(source.crs, raster.crs, raster.box.centre, source.path)
@@ -54,7 +62,7 @@ def read_glacier(
         limits = _limits(raster, region) if own is None else [_footprint(raster, own)]
         box = _window(raster, limits) if limits else shared
         ice = read_geometry(raster, box)
-        velocities = read_velocities(source, ice.cover, error, year)
+        velocities = read_velocities(source, ice.cover, 1.0 if share else error, year)
     if own is None:
         guide = velocities if mesh_velocity is None else _guide(mesh_velocity, ice)
         limits = limits or [
@@ -64,18 +72,19 @@ def read_glacier(
     else:
         cells, surroundings = adopt_mesh(ice, own)
     bed, thickness = ice.on_mesh(cells)
+    boundary = surroundings.classify(cells)
     glacier = Glacier(
         cells,
         bed,
         thickness,
         velocity=velocities.at(cells.points),
-        boundary=surroundings.classify(cells),
+        boundary=np.where(boundary == Boundary.LAND, _WALLS[walls], boundary),
         map_scale=map_scale(ice.crs, cells.centroids),
         ice_density=ice.ice_density,
         water_density=ice.water_density,
         crs=ice.crs.to_string() if ice.crs else "",
     )
-    return glacier, Observations(velocity=velocities.observed(cells))
+    return glacier, Observations(velocity=velocities.observed(cells, share, discrepancy))
 
 
 def _check_options(

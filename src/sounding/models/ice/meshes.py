@@ -32,8 +32,8 @@ def make_mesh(
     for limit in limits:
         area, modelled = area & limit.polygon, modelled & within(limit.polygon, cover)
     if not (modelled.any() and area.area):
-        problem = "it holds no ice but icebergs and specks"
-        raise InputError(problem, "Choose a region with more ice", place="region")
+        problem = f"there is no ice but icebergs and specks within {cover.box}"
+        raise InputError(problem, "Choose a region with more ice, in metres", place="region")
     surroundings = Surroundings(cover, modelled)
     refinement = Refinement(area, cover, modelled, guide.grids)
     usual = int(np.clip(len(guide.points), *_USUAL_CELLS))

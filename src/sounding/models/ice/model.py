@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sounding.errors import InputError, suggest
-from sounding.fields.elements import rows
+from sounding.fields.elements import QUADRATURE, Rows, rows
 from sounding.fields.equation import Equation
 from sounding.fields.matern import MaternField
 from sounding.fields.pde import PDE, Change, Quantity
@@ -16,13 +16,20 @@ from sounding.models.ice.climate import Climate
 from sounding.models.ice.constants import MASS_PER_MM
 from sounding.models.ice.glacier import Glacier
 from sounding.models.ice.gravity import relief
-from sounding.models.ice.momentum import DampedMomentum, Momentum
-from sounding.models.ice.priors import STIFFNESS, default_scales, typical_drag
+from sounding.models.ice.momentum import MidwayMomentum, Momentum
+from sounding.models.ice.priors import SHORTEST_LENGTH, STIFFNESS, default_scales, typical_drag
 from sounding.models.ice.quantities import volume_above_flotation
-from sounding.models.ice.sliding import DRAG_UNITS, LAWS, SlidingLaw
+from sounding.models.ice.sliding import DRAG_UNITS, SlidingLaw, sliding_law
 from sounding.models.ice.transport import Transport
 from sounding.problem.prior import Prior
 from sounding.typing import Array
+
+UNITS = {
+    "stiffness": "Pa^(1/2) year^(1/6)",
+    "velocity": "m year-1",
+    "thickness": "m",
+    "midway_thickness": "m",
+}
 
 
 class IceSheet(PDE):
@@ -30,8 +37,8 @@ class IceSheet(PDE):
 
     The `drag` and `stiffness` given here serve where a run gives none, and as the prior's means.
     `quantities` adds to those that are forecast. The last three options change the discretisation:
-    the `degree` of the quadrature (2 or 4), whether changes in velocity are `damped`, which
-    allows long steps, and whether ice crosses periodic sides or leaves through them.
+    the `degree` of the quadrature (2 or 4), whether each step takes its velocity from its
+    `midpoint` or its start, and whether ice crosses periodic sides or leaves through them.
     """
 
     def __init__(
@@ -44,55 +51,67 @@ class IceSheet(PDE):
         drag: Array = None,
         stiffness: Array = STIFFNESS,
         degree: int = 2,
-        damped: bool = True,
+        midpoint: bool = True,
         periodic_thickness: bool = True,
     ) -> None:
-        if isinstance(sliding, str) and sliding not in LAWS:
-            raise InputError(f"unknown sliding law '{sliding}'", suggest(sliding, LAWS))
+        if degree not in QUADRATURE:
+            raise InputError(f"it is {degree}", "Give 2 or 4", place="degree")
         self.glacier, self.climate = glacier, climate or Climate()
-        self.sliding = LAWS[sliding] if isinstance(sliding, str) else sliding
+        self.sliding, self.outline = sliding_law(sliding), glacier.outline
         state = _state(glacier, self.climate, periodic_thickness)
+        state |= dict.fromkeys(Momentum.inputs, np.zeros_like(glacier.bed))
 
-        space, cells = velocity_space(glacier), np.arange(len(glacier.thickness))
-        steady = Equation(Momentum(self.sliding, degree), space)
-        moving = Equation(DampedMomentum(self.sliding, degree), space) if damped else steady
-        stencil = np.array([cells, *(np.where(n < 0, cells, n) for n in state["neighbours"])])
-        transport = Equation(Transport(), Space.free(stencil), Space.free(cells[None]))
-
+        steady = Equation(Momentum(self.sliding, degree), velocity_space(glacier))
+        spaces = _transport_spaces(state["neighbours"])
+        stepping = [Equation(Transport(), *spaces), steady]
+        if midpoint:
+            stepping = [
+                Equation(Transport("midway_thickness", share=0.5), *spaces),
+                Equation(MidwayMomentum(self.sliding, degree), steady.space),
+                Equation(Transport(melting="midway_thickness"), *spaces),
+            ]
         rise = -glacier.ice_density / MASS_PER_MM
         built_in: dict[str, Quantity | Change] = {
             "sea_level": Change("volume_above_flotation", rise, "mm"),
             "volume_above_flotation": Quantity(volume_above_flotation, "m3"),
         }
-        units = {
-            "drag": DRAG_UNITS.get(self.sliding, "1"),
-            "stiffness": "Pa^(1/2) year^(1/6)",
-            "velocity": "m year-1",
-            "thickness": "m",
-            "time": "year",
-        }
-        stepping = (transport, moving)
-        super().__init__(
-            glacier.mesh, state, steady, stepping, built_in | dict(quantities or {}), units
-        )
-        self.outline = glacier.outline
+        units = UNITS | {"drag": DRAG_UNITS.get(self.sliding, "1")}
+        super().__init__(glacier.mesh, state, steady, stepping, built_in, units)
         drag = typical_drag(glacier, self.sliding) if drag is None else drag
         self.state = self.with_inputs({"drag": drag, "stiffness": stiffness})
+        for name, quantity in (quantities or {}).items():
+            self.add_quantity(name, quantity)
 
-    def field(self, name: str, **scales: float) -> MaternField:
-        """The prior of `drag` or `stiffness`. `scales` replaces the default `sd` or `length`."""
-        mean = self.state[name]
-        scales = default_scales(self.glacier, name, mean) | scales
-        return MaternField(self.mesh, mean, scales["sd"], scales["length"], positive=True)
+    def field(
+        self, name: str, *, mean: Array = None, sd: float | None = None, length: float | None = None
+    ) -> MaternField:
+        """The prior of `drag` or `stiffness`, with a default for whatever is left out."""
+        if name not in self.unknown_fields:
+            afloat = "the drag has no effect, because all the ice floats"
+            problem = afloat if name == "drag" else f"the model has no field '{name}'"
+            raise InputError(problem, suggest(name, self.unknown_fields))
+        mean = self.with_inputs({} if mean is None else {name: mean})[name]
+        usual_sd, usual_length = default_scales(self.glacier, name, mean)
+        if length is not None and length < SHORTEST_LENGTH:
+            raise InputError(f"it is {length:g} m", "Give it in metres", place=f"{name}.length")
+        sd, length = usual_sd if sd is None else sd, length or usual_length
+        return MaternField(self.mesh, mean, sd, length, positive=True)
 
     @property
     def unknown_fields(self) -> list[str]:
-        """Those that are calibrated by default: both, unless all the ice floats."""
+        """Those that can be calibrated: both, unless all the ice floats."""
         grounded = (self.glacier.height_above_flotation > 0).any()
         return ["drag", "stiffness"] if grounded else ["stiffness"]
 
     def prior(self) -> Prior:
         return Prior(**{name: self.field(name) for name in self.unknown_fields})
+
+
+def _transport_spaces(neighbours: Rows) -> tuple[Space, Space]:
+    """Each cell's equation reads itself and its neighbours."""
+    cells = np.arange(len(neighbours[0]))
+    stencil = np.array([cells, *(np.where(across < 0, cells, across) for across in neighbours)])
+    return Space.free(stencil), Space.free(cells[None])
 
 
 def _state(glacier: Glacier, climate: Climate, periodic_thickness: bool) -> dict[str, Any]:
@@ -106,6 +125,7 @@ def _state(glacier: Glacier, climate: Climate, periodic_thickness: bool) -> dict
     return {
         "velocity": glacier.velocity,
         "thickness": glacier.thickness,
+        "midway_thickness": glacier.thickness,
         "bed": glacier.bed,
         "ice_density": float(glacier.ice_density),
         "water_density": float(glacier.water_density),

@@ -7,12 +7,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from sounding.fields.elements import QUADRATURE, Rows
+from sounding.fields.elements import QUADRATURE, Rows, dot
 from sounding.fields.kernels import Local, Physics, State
 from sounding.models.ice.constants import GLEN_EXPONENT, GRAVITY, THIN_ICE
 from sounding.models.ice.flotation import density_ratio, grounding
 from sounding.models.ice.gravity import gravity_load
 from sounding.models.ice.sliding import SlidingLaw
+from sounding.models.ice.transport import export_per_velocity
 from sounding.typing import Array
 
 # The power laws are singular at rest and at flotation, so each has a floor.
@@ -73,26 +74,28 @@ class Momentum(Physics):
 
 
 @dataclass(frozen=True)
-class DampedMomentum(Momentum):
-    """The balance after a time step, with a bulk viscosity against the change in velocity.
+class MidwayMomentum(Momentum):
+    """The balance halfway through a step, at the thickness that the last velocity predicts.
 
-    Thickness and velocity take turns, and would oscillate unless steps were a few weeks long. The
-    added stress is that of the bumps which the change in velocity would raise in half a step. It
-    is of second order in the step, vanishes in a steady state and keeps the Jacobian symmetric.
+    A further stress stands for the bumps that the change in velocity will raise, without which
+    steps must be a few weeks long or less. It is of second order in the step, vanishes in a steady
+    state and keeps the Jacobian symmetric.
     """
 
     def prepare(self, state: State) -> dict[str, Any]:
+        state = {**state, "thickness": state["midway_thickness"]}
         known, elements = super().prepare(state), state["elements"]
         # Floating ice raises its surface by only a part of what it gains.
         floating = 1 - QUADRATURE[self.degree].mean(known["grounded"])
         weight = state["ice_density"] * GRAVITY * (1 - density_ratio(state) * floating)
+        export = export_per_velocity(state)
         return known | {
-            "bulk_viscosity": state["time_step"] / 2 * weight * known["thickness"] ** 2,
-            "last_divergence": elements.divergence(*map(elements.gather, state["velocity"].T)),
+            "export": export,
+            "last_export": sum(map(dot, export, map(elements.gather, state["velocity"].T))),
+            "restoring": state["time_step"] * weight * elements.areas,
         }
 
-    def _membrane_stress(self, local: Local, known: Any) -> list[tuple[Array, Array]]:
-        (xx, xy), (yx, yy) = super()._membrane_stress(local, known)
-        change = known["elements"].divergence(*local["velocity"]) - known["last_divergence"]
-        pressure = known["bulk_viscosity"] * change
-        return [(xx + pressure, xy), (yx, yy + pressure)]
+    def residual(self, local: Local, known: Any) -> list[Rows]:
+        change = sum(map(dot, known["export"], local["velocity"])) - known["last_export"]
+        suction, forces = known["restoring"] * change, super().residual(local, known)
+        return jax.tree.map(lambda force, export: force + suction * export, forces, known["export"])

@@ -15,14 +15,15 @@ STIFFNESS = 740.0
 # Each field's standard deviation over its mean, and its length over the mean thickness.
 SPREAD = {"drag": 0.75, "stiffness": 0.135}
 REACH = {"drag": 1.5, "stiffness": 2.5}
-SHORTEST = 1000.0  # m
+# In metres: the least by default, and the least that is not a slip of units.
+USUAL_LENGTH, SHORTEST_LENGTH = 1000.0, 20.0
 
 
-def default_scales(glacier: Glacier, name: str, mean: Floats) -> dict[str, float]:
+def default_scales(glacier: Glacier, name: str, mean: Floats) -> tuple[float, float]:
     """A field's `sd` and `length`. Ice transmits stress over a few times its thickness."""
     thickness = np.average(glacier.thickness, weights=glacier.mesh.areas)
-    length = max(REACH[name] * thickness, SHORTEST)
-    return {"sd": _round(SPREAD[name] * np.median(mean)), "length": _round(length)}
+    length = max(REACH[name] * thickness, USUAL_LENGTH)
+    return _round(SPREAD[name] * np.median(mean)), _round(length)
 
 
 def typical_drag(glacier: Glacier, sliding: SlidingLaw) -> float:

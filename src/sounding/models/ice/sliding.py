@@ -6,6 +6,10 @@ the speed rises.
 
 from collections.abc import Callable
 
+import numpy as np
+
+from sounding.errors import InputError, suggest
+from sounding.precision import try_function
 from sounding.typing import Array
 
 SlidingLaw = Callable[[Array, Array, Array], Array]
@@ -40,3 +44,17 @@ DRAG_UNITS: dict[SlidingLaw, str] = {
     budd: "Pa^(1/3) (m/year)^(-1/6)",
     cornford: "Pa^(1/2) (m/year)^(-1/6)",
 }
+
+
+def sliding_law(law: str | SlidingLaw) -> SlidingLaw:
+    """A built-in law by name, or a user's own once it has been tried."""
+    if isinstance(law, str):
+        if law not in LAWS:
+            raise InputError(f"unknown sliding law '{law}'", suggest(law, LAWS))
+        return LAWS[law]
+    speed = np.geomspace(0.1, 1e4, 50)
+    stress = try_function(law, "the sliding law", 100 + 0 * speed, speed, 1e6 + 0 * speed)
+    if np.shape(stress) != speed.shape or not (np.diff(stress, prepend=0) >= -1e-9 * stress).all():
+        remedy = "Return a stress for each speed, which is positive and never falls as that rises"
+        raise InputError("the sliding law cannot be solved", remedy)
+    return law

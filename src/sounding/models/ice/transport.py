@@ -49,20 +49,36 @@ def beyond(state: State, thicknesses: Rows) -> Rows:
     return [jnp.where(neighbour < 0, inflow, thickness) for neighbour, inflow, thickness in sides]
 
 
+def export_per_velocity(state: State) -> list[Rows]:
+    """The derivatives of a centred div(H u), for each component of velocity at each corner."""
+    own = state["thickness"]
+    sides = [(own + jnp.where(across < 0, own, own[across])) / 2 for across in state["neighbours"]]
+    components = zip(*state["conduits"], strict=True)
+    return [midpoints([*map(jnp.multiply, conduits, sides)]) for conduits in components]
+
+
 @dataclass(frozen=True)
 class Transport(Physics):
-    """A backward Euler step. Its stencil is the cell and its three neighbours."""
+    """A backward Euler step from `thickness` to `unknown`, over a `share` of the time step.
 
-    unknown = "thickness"
+    Melt is that of the thickness `melting`. The stencil is the cell and its three neighbours.
+    """
+
+    unknown: str = "thickness"
+    share: float = 1.0
+    melting: str = "thickness"
+
     convex = False
 
     def prepare(self, state: State) -> dict[str, Any]:
-        needed = ("thickness", "time_step", "neighbours", "inflow_thickness")
-        known = {name: state[name] for name in needed}
-        return known | {"outflow": outflow(state), "balance": mass_balance(state)}
+        return {name: state[name] for name in ("thickness", "neighbours", "inflow_thickness")} | {
+            "time_step": self.share * state["time_step"],
+            "outflow": outflow(state),
+            "balance": mass_balance({**state, "thickness": state[self.melting]}),
+        }
 
     def residual(self, local: Local, known: Any) -> Rows:
-        thickness, *neighbours = local["thickness"]
+        thickness, *neighbours = local[self.unknown]
         sides = zip(known["outflow"], beyond(known, neighbours), strict=True)
         export = sum(flow * jnp.where(flow > 0, thickness, other) for flow, other in sides)
         rate = available(known["balance"], thickness) - export

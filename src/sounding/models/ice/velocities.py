@@ -15,6 +15,7 @@ from sounding.io.points import PointList, gridded
 from sounding.io.rasters import Raster
 from sounding.io.sources import Source
 from sounding.models.ice.geometry import Cover
+from sounding.models.ice.outliers import wild
 from sounding.models.ice.products import ErrorChoice, Layout, choose
 from sounding.problem.observations import Observed
 from sounding.typing import Bools, Floats
@@ -24,6 +25,9 @@ _ROUNDED_ERROR = 0.5
 
 # A window with more cells is thinned. No mesh resolves them, and their errors are not independent.
 MOST_VELOCITIES = 3_000_000
+
+# In m/yr: three times the top speed of any outlet glacier.
+FASTEST = 50_000
 
 # No shallow-shelf model is truer than this, however small the errors that a product states.
 DISCREPANCY = "0.2% + 1"
@@ -50,7 +54,8 @@ class Velocities:
         """The velocity anywhere, with gaps filled from the nearest value."""
         return np.column_stack([grid.filled().linear(points) for grid in self.grids])
 
-    def observed(self, mesh: Mesh) -> Observed:
+    def observed(self, mesh: Mesh, share: str | None, discrepancy: float | str | None) -> Observed:
+        """A `share` of each velocity, such as "5%", replaces the errors that were read."""
         inside = mesh.locate(self.points) >= 0
         keep = inside if self.errors is None else inside & np.isfinite(self.errors).all(axis=1)
         if not inside.any():
@@ -68,9 +73,11 @@ class Velocities:
         x, y = (("point", axis, {"units": "m"}) for axis in self.points[keep].T)
         coords = {"x": x, "y": y, "component": ["x", "y"]}
         values = xr.DataArray(self.values[keep], coords, ("point", "component"), attrs=attrs)
-        if self.errors is None:
-            return Observed(values, discrepancy=UNSTATED)
-        return Observed(values, self.errors[keep], DISCREPANCY)
+        if share:
+            values.attrs["error_source"] = share
+        errors = share or (None if self.errors is None else self.errors[keep])
+        usual = UNSTATED if errors is None else DISCREPANCY
+        return Observed(values, errors, usual if discrepancy is None else discrepancy)
 
 
 def read_velocities(
@@ -92,23 +99,37 @@ def read_velocities(
     if not keep.any():
         remedy = "Check the region, and that the files are of the same place"
         raise InputError(f"it has no velocity on the ice within {box}", remedy, file=source.path)
+    if (typical := np.median(np.linalg.norm(values[keep], axis=1))) > FASTEST:
+        problem = f"half of its speeds exceed {typical:.3g} m/yr"
+        raise InputError(
+            problem, "Correct their units", file=source.path, place=layout.components[0]
+        )
+    stated = None if errors is None else np.broadcast_to(errors, values.shape)
+    outliers = wild(
+        _positions(source, box, keep), values[keep], None if stated is None else stated[keep]
+    )
+    keep[keep] = ~outliers
     attrs = {
         "units": "m year-1",
         "product": product,
         "error_source": layout.error_source + f", stored 0 read as {_ROUNDED_ERROR}" * rounded,
         "dropped_off_ice": int((known & ~on_ice).sum()),
+        "dropped_outlier": int(outliers.sum()),
     }
-    stated = None if errors is None else np.broadcast_to(errors, values.shape)[keep]
+    points, gaps = _positions(source, box, keep), _positions(source, box, on_ice & ~known)
     if isinstance(source, Raster):
-        lattice = source.lattice(box)
-        points, gaps = lattice.centres(keep), lattice.centres(on_ice & ~known)
-        grids = [lattice.like(values[..., axis]).where(keep) for axis in range(2)]
+        grids = [source.lattice(box).like(values[..., axis]).where(keep) for axis in range(2)]
     else:
-        listed = source.points[box.holds(source.points)]
-        points, gaps = listed[keep], listed[on_ice & ~known]
         attrs["dropped_no_position"] = int((~np.isfinite(source.points)).any(axis=1).sum())
         grids = gridded(points, values[keep], cover, source.path)
-    return Velocities(source.path, points, values[keep], stated, grids, gaps, attrs)
+    errors = None if stated is None else stated[keep]
+    return Velocities(source.path, points, values[keep], errors, grids, gaps, attrs)
+
+
+def _positions(source: Raster | PointList, box: Box, chosen: Bools) -> Floats:
+    if isinstance(source, Raster):
+        return source.lattice(box).centres(chosen)
+    return source.points[box.holds(source.points)][chosen]
 
 
 def _on_ice(source: Raster | PointList, box: Box, cover: Grid) -> Bools:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 SCOPE = (
     "The band is calibration error alone, carried through the linearised model, with velocity "
-    "errors taken as independent. Errors in climate, bed and sliding law are not in it, and are "
-    "usually larger."
+    "errors taken as independent. Errors in climate, bed, sliding law and the flow across fixed "
+    "boundaries are not in it, and are usually larger."
 )
 
 
@@ -36,6 +36,7 @@ def report(study: "IceStudy", results: Groups) -> Report:
         return Report("Ice sheet", answer, evidence=inputs)
 
     fit, fields, search = _calibration(calibration)
+    doubts = list(_doubts(calibration))
     failed = [check for check in checks_of(*results.values()) if not check.passed]
     if failed:
         answer = f"There is no result to trust, because a check failed: {failed[0].name.lower()}."
@@ -44,16 +45,16 @@ def report(study: "IceStudy", results: Groups) -> Report:
         missed = np.sqrt(((calibration["modelled"] - calibration["observed"]) ** 2).mean())
         answer = f"The calibrated model matches the observed velocities to {missed:.3g} m/yr."
         return Report(
-            "Ice sheet calibration", answer, fields.figure, [fields.text], [*inputs, fit, search]
+            "Ice sheet calibration", answer, fields.figure, doubts, [*inputs, fit, search]
         )
 
     forecast = AdjointForecast.from_groups(results)
     if not forecast["sea_level"]["sd"].any():
         change = _change(glacier, forecast)
         evidence = [*inputs, fit, fields, *_own(forecast), search]
-        caveats = [*climate(study.forecast), change.text]
+        caveats = [*climate(study.forecast), *doubts]
         return Report("Ice shelf forecast", _answer(forecast), change.figure, caveats, evidence)
-    caveats = [*climate(study.forecast), SCOPE]
+    caveats = [*climate(study.forecast), *doubts, SCOPE]
     outlook = [_change(glacier, forecast), _sensitivity(forecast, "sea_level"), *_own(forecast)]
     evidence = [*inputs, fit, fields, *outlook, search, _truncation(forecast)]
     return Report(
@@ -72,7 +73,8 @@ def setting(study: "IceStudy", results: Groups) -> list[tuple[str, str]]:
          f"{np.average(height < 0, weights=area):.0%} afloat, "
          f"holding {potential:.3g} mm of sea level"),
         ("Mesh", f"{len(area):,} triangles, with edges of {shortest:,.0f} to {longest:,.0f} m"),
-        ("Velocities", f"{data.sizes['point']:,} points from {source['product']}"),
+        ("Velocities", f"{data.sizes['point']:,} points from {source['product']}; "
+         f"{source['dropped_outlier']:,} wild ones were dropped"),
         ("Errors", f"{source['error_source']}; and a discrepancy, of median "
          f"{data['discrepancy'].median():.2g} m/yr"),
         ("Sliding law", study.model.sliding),
@@ -82,6 +84,21 @@ def setting(study: "IceStudy", results: Groups) -> list[tuple[str, str]]:
 def _priors(calibration: xr.Dataset) -> list[tuple[str, str]]:
     names = calibration["field"].values.tolist()
     return [(f"Prior {name}", calibration[name].attrs["prior"]) for name in names]
+
+
+def _doubts(calibration: xr.Dataset) -> Iterator[str]:
+    """What passed its checks, but should temper trust in the answer."""
+    if (scale := calibration.attrs["error_scale"]) > 2:
+        yield (
+            f"The model misses the velocities by {scale:.3g} times their errors, which were "
+            "widened. Unless they are understated, refine the mesh or calibrate both fields."
+        )
+    for name in calibration["field"].values.tolist():
+        if (departure := calibration[name].attrs["greatest_departure"]) > 6:
+            yield (
+                f"In places the {name} is {departure:.0f} standard deviations from its prior, so "
+                "there it also stands in for errors of the geometry, the data or the physics."
+            )
 
 
 def climate(section: ForecastSection) -> list[str]:

@@ -1,6 +1,5 @@
 """The tables of an ice study, and what each of them builds."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 from pydantic import (
     BeforeValidator,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -16,13 +16,12 @@ from pydantic import (
 )
 
 from sounding.ensemble.function import Function
-from sounding.errors import suggest
+from sounding.errors import InputError, suggest
 from sounding.fields.pde import Quantity
 from sounding.fields.time_steps import substeps
-from sounding.models.ice import Boundary, Climate, Glacier, IceSheet, read_glacier, read_map
+from sounding.models.ice import Climate, Glacier, IceSheet, read_map
 from sounding.models.ice.sliding import LAWS, SlidingLaw
 from sounding.prediction.adjoint import output_times
-from sounding.problem.observations import Observed
 from sounding.problem.prior import Prior
 from sounding.study.schema import InputFile, Section
 from sounding.typing import Array
@@ -48,7 +47,7 @@ def _on_mesh(given: float | MapFile, glacier: Glacier, **how: Any) -> Array:
 
 class VelocitySection(Section):
     error: PositiveFloat | str | tuple[str, str] | None = None
-    discrepancy: PositiveFloat | str | None = None
+    discrepancy: NonNegativeFloat | str | None = None
 
 
 class ObservationsSection(Section):
@@ -68,26 +67,19 @@ class ModelSection(Section):
     walls: Literal["fixed", "free-slip"] = "fixed"
     sliding: str = "weertman"
 
+    @field_validator("region", mode="before")
+    @classmethod
+    def _whole_box(cls, region: Any) -> Any:
+        if isinstance(region, list) and len(region) != 4 and not np.ndim(region[:1] or [0]) > 1:
+            raise ValueError("a box needs four numbers. Give [xmin, xmax, ymin, ymax] in metres")
+        return region
+
     @field_validator("sliding")
     @classmethod
     def _known_law(cls, name: str) -> str:
         if name.lower() not in LAWS and ".py:" not in name:
             raise ValueError(f"unknown law '{name}'. {suggest(name, LAWS)}, or \"file.py:name\"")
         return name.lower() if name.lower() in LAWS else name
-
-    def read(self, given: VelocitySection) -> tuple[Glacier, Observed]:
-        share = given.error if "%" in str(given.error) else None
-        options = self.model_dump(exclude={"kind", "walls", "sliding"})
-        glacier, observations = read_glacier(**options, error=1.0 if share else given.error)
-        read = observations["velocity"]
-        values = read.values.assign_attrs(error_source=share) if share else read.values
-        observed = Observed(values, share or read.error, given.discrepancy or read.discrepancy)
-        if self.walls == "free-slip":
-            walls = glacier.boundary == Boundary.LAND
-            glacier = replace(
-                glacier, boundary=np.where(walls, Boundary.FREE_SLIP, glacier.boundary)
-            )
-        return glacier, observed
 
     def law(self, folder: Path) -> SlidingLaw:
         return LAWS.get(self.sliding) or Function(self.sliding, folder=folder).function
@@ -129,7 +121,13 @@ class CalibrateSection(Section):
         means = {name: mean for name in FIELDS if (mean := getattr(self, name).mean)}
         if hardness := self.stiffness.hardness:
             how = {"quantity": "hardness", "at": "node", "names": ["B", "hardness"]}
-            means["stiffness"] = np.sqrt(np.maximum(_on_mesh(hardness, glacier, **how), 0))
+            values = _on_mesh(hardness, glacier, **how)
+            if not 1e4 < np.median(values) < 1e7 or np.min(values) <= 0:
+                remedy = "Give positive values in Pa yr^(1/3), which are near 500,000"
+                raise InputError(
+                    f"it is typically {np.median(values):.3g}", remedy, place="hardness"
+                )
+            means["stiffness"] = np.sqrt(values)
         return means
 
     def prior(self, model: IceSheet) -> Prior:
@@ -175,8 +173,6 @@ class ForecastSection(Section):
     def _consistent(self) -> Self:
         if self.melt is not None and self.model_fields_set & {"deep_melt", "melt_depth"}:
             raise ValueError("melt replaces deep_melt and melt_depth. Give it or them")
-        for name in self.quantities.keys() & {"sea_level", "volume_above_flotation"}:
-            raise ValueError(f"'{name}' is built in. Give your quantity another name")
         times, _ = output_times(self.years, self.every, self.maps_at)
         substeps(times, self.time_step or self.years)
         return self

@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from sounding.calibration.laplace import LaplacePosterior, laplace
+from sounding.calibration.laplace import LaplacePosterior
+from sounding.errors import naming
 from sounding.fields.inverse import InverseProblem
+from sounding.fields.optimise import Optimum, find_optimum
 from sounding.io.results import Groups
-from sounding.models.ice import Glacier, IceSheet
+from sounding.models.ice import Glacier, IceSheet, read_glacier
 from sounding.prediction.adjoint import adjoint_forecast
 from sounding.problem.checks import checks_of
 from sounding.problem.forecast import Forecast
@@ -41,19 +43,28 @@ class IceStudy(Study):
     def steps(self, out: Path) -> list[Step]:
         inputs = (self.model.model_copy(update={"sliding": ""}), self.observations)
         steps = [Step("mesh", "read the geometry and velocities onto a mesh", inputs, self._mesh)]
-        if self.calibrate:
-            settings = (self.model.law_identity(self.folder), self.calibrate)
-            purpose = "find the most probable fields and their Laplace posterior"
-            steps.append(Step("calibrate", purpose, settings, self._calibrate, ("mesh",)))
-        if self.forecast:
+        if section := self.calibrate:
+            later = {
+                key: getattr(section, key) for key in ("hessian", "eigenpairs", "draws", "seed")
+            }
+            law = self.model.law_identity(self.folder)
+            search = (law, section.model_copy(update=dict.fromkeys(later)))
+            steps += [
+                Step("calibrate", "find the most probable fields", search, self._search, ("mesh",)),
+                Step("posterior", "map their uncertainty", later, self._posterior, ("calibrate",)),
+            ]
+        if section and self.forecast:
             code = [f.identity(["state"]) for f in self.forecast.functions(self.folder).values()]
             purpose = f"run {self.forecast.years:g} years forwards, and back for the band"
-            choices = (code, self.forecast)
+            choices = (code, self.forecast, section.hessian, section.eigenpairs)
             steps.append(Step("forecast", purpose, choices, self._forecast, ("calibrate",)))
         return steps
 
     def _mesh(self, results: Groups) -> Groups:
-        glacier, observed = self.model.read(self.observations.velocity)
+        options = self.model.model_dump(exclude={"kind", "sliding"})
+        with naming(self.file):
+            glacier, observations = read_glacier(**options, **dict(self.observations.velocity))
+        observed = observations["velocity"]
         data = observed.values.to_dataset(name="velocity")
         spreads = {"discrepancy": observed.discrepancy, "error": observed.error}
         data.update({name: sd for name, sd in spreads.items() if sd is not None})
@@ -66,15 +77,24 @@ class IceStudy(Study):
         climate = future.climate(glacier) if future else None
         own = future.own_quantities(self.folder) if future else None
         law = self.model.law(self.folder)
-        model = IceSheet(glacier, law, climate, own, **section.means(glacier))
+        with naming(self.file):
+            model = IceSheet(glacier, law, climate, own, **section.means(glacier))
+            prior = section.prior(model)
         observed = Observed(data["velocity"], data.get("error"), data["discrepancy"])
-        return model, section.prior(model), Observations(velocity=observed)
+        return model, prior, Observations(velocity=observed)
 
-    def _calibrate(self, results: Groups) -> Groups:
+    def _search(self, results: Groups) -> Groups:
         assert self.calibrate
-        options = self.calibrate.model_dump(include={"hessian", "eigenpairs", "iterations"})
-        posterior = laplace(*self._problem(results), **options)
-        return posterior.to_groups(self.calibrate.draws, self.calibrate.seed)
+        problem = InverseProblem(*self._problem(results))
+        optimum = find_optimum(problem, problem.mean, self.calibrate.iterations)
+        return {"search": optimum.to_dataset(list(problem.fields))}
+
+    def _posterior(self, results: Groups) -> Groups:
+        section = self.calibrate or CalibrateSection()
+        problem = InverseProblem(*self._problem(results))
+        optimum = Optimum.from_dataset(results["search"], problem)
+        posterior = LaplacePosterior(problem, optimum, section.hessian, section.eigenpairs)
+        return posterior.to_groups(section.draws, section.seed)
 
     def _forecast(self, results: Groups) -> Groups:
         assert self.forecast
