@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 from sounding.emulators import cross_validation, hamiltonian, hyperprior
 from sounding.emulators.kernels import FORMS
-from sounding.emulators.kriging import monomials, trend_powers
+from sounding.emulators.kriging import monomials, pivoted_root, trend_powers
 from sounding.emulators.process import Process
 from sounding.emulators.search import Candidate, Search
 from sounding.emulators.settings import Settings
@@ -62,6 +62,15 @@ def test_predictions_match_the_bordered_system(form, degree, seed):
     np.testing.assert_allclose(mean, process.values @ solved[: len(trend)], atol=1e-9)
     np.testing.assert_allclose(process.covariance(new), covariance, atol=1e-9)
     np.testing.assert_allclose(variance, covariance.diagonal() + process.noise, atol=1e-9)
+
+
+@given(st.integers(0, 99))
+def test_a_root_survives_rounding_that_makes_a_covariance_indefinite(seed):
+    rng = np.random.default_rng(seed)
+    factor, rounding = rng.normal(size=(200, 5)), rng.normal(0, 1e-9, (200, 200))
+    np.fill_diagonal(rounding, 1e-11)
+    root, _ = pivoted_root(factor @ factor.T + rounding + rounding.T)
+    np.testing.assert_allclose(root @ root.T, factor @ factor.T, atol=1e-6)
 
 
 def test_leaving_out_matches_conditioning_on_the_rest():

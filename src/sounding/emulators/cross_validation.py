@@ -41,6 +41,16 @@ def left_out_refitted(mode: Candidate) -> tuple[Floats, Floats]:
     return errors + (of_error * moves).sum(axis=0), variances * np.exp(log_change)
 
 
+def optimism(mode: Candidate) -> float:
+    """How much cross-validation still flatters the variance, since the runs chose the kernel too.
+
+    It grows with the hyperparameters that the runs determine. The exponent is empirical: it brings
+    mean coverage to about 95 % on smooth, rough and noisy functions of 40 to 200 runs.
+    """
+    determined = (1 - 1 / np.linalg.eigvalsh(mode.derivatives[1])).sum()
+    return float(1 + determined / len(mode.process.points)) ** 2.5
+
+
 def inflation(errors: Floats, variances: Floats) -> Floats:
     """The factor on the variance that brings 95 % of errors inside their intervals.
 

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
     from sounding.emulators.derivatives import Traced
 
-_BLOCK = 2**16  # Correlations held at once, which then stay in the processor's cache.
+_BLOCK = 2**18  # Correlations held at once.
 _CANDIDATES = 1500
 
 

@@ -35,11 +35,13 @@ class Fit:
     @classmethod
     def of(cls, points: Floats, values: Floats, categorical: Bools, settings: Settings) -> Self:
         mode = find_mode(points, values, categorical, settings)
+        caution = 1.0
         if len(points) <= _REFITTED_RUNS:
             errors, variances = cross_validation.left_out_refitted(mode)
+            caution = cross_validation.optimism(mode)
         else:
             errors, variances = cross_validation.left_out(mode.process)
-        factor = float(cross_validation.inflation(errors, variances))
+        factor = caution * float(cross_validation.inflation(errors, variances))
         processes, r_hat = [mode.process], np.nan
         if settings.method == "mcmc":
             processes, r_hat = sample(mode, np.random.default_rng(settings.seed))

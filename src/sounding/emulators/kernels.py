@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -10,6 +11,8 @@ from scipy.spatial.distance import cdist
 
 from sounding.emulators.shapes import SHAPES, Shape
 from sounding.typing import Array, Bools, Floats
+
+_GAUSSIAN = SHAPES["gaussian"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,7 @@ class Kernel(ABC):
     categorical: Bools
     theta: Floats
 
-    @property
+    @cached_property
     def rows(self) -> Floats:
         return self.theta[1:].reshape(len(self.categorical), -1)
 
@@ -35,10 +38,12 @@ class Kernel(ABC):
     @property
     def separable(self) -> bool:
         """Whether it is the product of its `factor`s, which makes its integrals easy."""
-        return self.shape == SHAPES["gaussian"]
+        return self.shape == _GAUSSIAN
 
     def factor(self, axis: int, a: Array, b: Array) -> Array:
         """The correlation along one input."""
+        if self.shape == _GAUSSIAN and isinstance(a, np.ndarray) and not self.categorical[axis]:
+            return _gaussian(self._place(axis, a)[:, None], self._place(axis, b)[:, None])
         squared = self.gaps(axis, a, b)
         squared *= squared
         return self.shape(squared)
@@ -79,6 +84,8 @@ class Radial(Kernel):
     """k(distance), which favours no direction and so suits oblique features."""
 
     def __call__(self, a: Array, b: Array) -> Array:
+        if self.shape == _GAUSSIAN and isinstance(a, np.ndarray) and not self.categorical.any():
+            return _gaussian(self._stretched(a), self._stretched(b))
         return self.shape(self._squared(a, b))
 
     def slopes(self, points: Floats, correlation: Floats) -> Iterator[Floats]:
@@ -103,7 +110,7 @@ class Product(Kernel):
     def separable(self) -> bool:
         return True
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         return special.expit(self.rows[:, -1])
 
@@ -157,8 +164,16 @@ class Bent(Product):
 FORMS: dict[str, type[Kernel]] = {"product": Product, "radial": Radial, "bent": Bent}
 
 
+def _gaussian(a: Floats, b: Floats) -> Floats:
+    """exp(-|a - b|²) by one matrix product, which takes half the time of forming the gaps."""
+    left = np.column_stack([2 * a, -np.einsum("ij,ij->i", a, a), np.ones(len(a))])
+    right = np.vstack([b.T, np.ones(len(b)), -np.einsum("ij,ij->i", b, b)])
+    exponent = left @ right
+    return np.exp(exponent, out=exponent)
+
+
 def _warped(u: Array, warp: float) -> Array:
-    xp = u.__array_namespace__()
+    xp = np if isinstance(u, np.ndarray) else u.__array_namespace__()
     return xp.expm1(xp.minimum(warp * (u - 0.5), 100)) / warp if warp else u - 0.5
 
 

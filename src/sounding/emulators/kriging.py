@@ -95,8 +95,14 @@ class Kriging:
 
 def pivoted_root(covariance: Floats) -> tuple[Floats, Ints]:
     """R with R Rᵀ = `covariance`, which may be singular, and the order in which R is triangular."""
-    factor, pivots, rank, _ = lapack.dpstrf(covariance, lower=True)
-    return np.tril(factor)[np.argsort(pivots), :rank], pivots[:rank] - 1
+    diagonal = covariance.diagonal().clip(0)
+    for tolerance in diagonal.max() * np.logspace(-12, -1, 12):
+        factor, pivots, rank, _ = lapack.dpstrf(covariance, tolerance, lower=True)
+        root = np.tril(factor)[np.argsort(pivots), :rank]
+        # A pivot that is only rounding blows its column up, so then the factor must stop sooner.
+        if ((root**2).sum(axis=1) <= diagonal + 100 * tolerance).all():
+            break
+    return root, pivots[:rank] - 1
 
 
 def normal_draws(covariance: Floats, draws: int, rng: np.random.Generator) -> Floats:

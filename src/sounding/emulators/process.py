@@ -36,7 +36,7 @@ class Process:
 
     @cached_property
     def correlation(self) -> Floats:
-        rows = max(1, 2**14 // len(self.points))  # Blocks that stay in the processor's cache.
+        rows = max(1, 2**16 // len(self.points))  # Small blocks stay in the processor's cache.
         starts = range(0, len(self.points), rows)
         return np.vstack([self.kernel(self.points[s : s + rows], self.points) for s in starts])
 

@@ -46,7 +46,7 @@ def with_sensitivity(report: Report, result: Sensitivity) -> Report:
     for name in result.series[:_MOST_SERIES]:
         text = "Medians and 95 % bands. The table above is for the series as a whole."
         exhibits.append(Exhibit(f"Indices along {name}", text, result.plot_series(name)))
-    caveats = [*result.caveats, "Boxes span the quartiles, and whiskers the 95 % interval."]
+    caveats = list(result.caveats)
     first = next(iter(result.values()))
     if len(result) > figures.MOST_OUTPUTS or first.sizes["input"] > figures.MOST_INPUTS:
         caveats.append(

@@ -56,7 +56,8 @@ def posterior(emulator: Emulator, name: str, prior: Prior, rng: np.random.Genera
         each_element = _elementwise(response, between, stray)
         data = data.merge(by_element(each_element, emulator.runs.outputs[name]))
     noise = sizes @ [np.mean([p.noise / p.inflation for p in fit.processes]) for fit in fits]
-    return data.assign_attrs(noise_share=noise / (noise + whole[:, 0].mean()))
+    r_hat = np.nanmax([1, *(fit.r_hat for fit in fits)])
+    return data.assign_attrs(noise_share=noise / (noise + whole[:, 0].mean()), r_hat=r_hat)
 
 
 def _integrable(fit: Fit, settings: Settings, leading: bool, rng: np.random.Generator) -> Fit:

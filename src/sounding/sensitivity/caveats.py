@@ -1,13 +1,18 @@
 """What indices must not be computed from, and what their reader must be told."""
 
+from collections.abc import Mapping
+
+import xarray as xr
+
 from sounding.emulators.emulator import Emulator
+from sounding.emulators.hamiltonian import R_HAT_LIMIT
 from sounding.ensemble.diagnosis import failing_region
 from sounding.ensemble.runs import Runs
 from sounding.errors import InputError
 from sounding.problem.prior import Prior
 from sounding.sensitivity.replicates import uncertain_inputs
 
-_POOR, _MUCH_GUESSING, _MOST_NAMES = 0.5, 0.02, 5
+_POOR, _MUCH_GUESSING, _MUCH_NOISE, _MOST_NAMES = 0.5, 0.02, 0.02, 5
 
 
 def require_independent(prior: Prior) -> None:
@@ -51,6 +56,19 @@ def of_emulator(emulator: Emulator, prior: Prior) -> list[str]:
         )
     if flat := [name for name, response in emulator.responses.items() if not response.fits]:
         caveats.append(f"There are no indices for what does not vary: {_listed(flat)}.")
+    return caveats
+
+
+def of_posteriors(outputs: Mapping[str, xr.Dataset]) -> list[str]:
+    caveats = []
+    if noisy := [name for name, data in outputs.items() if data.noise_share > _MUCH_NOISE]:
+        most = max(data.noise_share for data in outputs.values())
+        caveats.append(
+            f"Up to {100 * most:.0f} % of the variance of {_listed(noisy)} is noise, or detail too "
+            "fine for these runs. The indices are shares of the rest."
+        )
+    if unsettled := [name for name, data in outputs.items() if data.r_hat >= R_HAT_LIMIT]:
+        caveats.append(f"The chains for {_listed(unsettled)} disagree, so add runs to be sure.")
     return caveats
 
 

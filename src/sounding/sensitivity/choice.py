@@ -63,5 +63,6 @@ def _emulated(emulator: Emulator, prior: Prior | None, select: bool, seed: int) 
                 chances = inclusion(response.fits[0].processes[0], emulator.settings, rng)
                 outputs[name]["inclusion"] = ("input", chances)
             advance(note=name)
+    warnings = caveats.of_emulator(emulator, prior) + caveats.of_posteriors(outputs)
     method = f"The posterior of Sobol indices, from an emulator of {emulator.runs.ok.sum():,} runs."
-    return Sensitivity(outputs, method, emulator.checks, caveats.of_emulator(emulator, prior))
+    return Sensitivity(outputs, method, emulator.checks, warnings)

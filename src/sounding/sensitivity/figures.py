@@ -42,7 +42,7 @@ def boxes(result: Sensitivity) -> Figure:
             axis.vlines(median, rows - 0.16, rows + 0.16, color="black", lw=0.8)
         axis.set_yticks(range(len(names)), [plotting.label(name) for name in names])
         axis.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5), xlabel="share of the variance")
-    return _with_legend(figure)
+    return _with_legend(figure, "box: quartiles\nline: 95 %")
 
 
 def effects(result: Sensitivity) -> Figure:
@@ -114,7 +114,7 @@ def _grid(outputs: list[str], size: tuple[float, float]) -> tuple[Figure, dict[s
     return figure, dict(zip(outputs, axes, strict=False))
 
 
-def _with_legend(figure: Figure) -> Figure:
+def _with_legend(figure: Figure, title: str = "") -> Figure:
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside right upper", frameon=False)
+    figure.legend(handles, labels, loc="outside right upper", frameon=False, title=title)
     return figure
