@@ -31,9 +31,14 @@ def named_shares(name: str) -> Floats:
 
 def ellipsoidal_shares(mean_angle: Array) -> Array:
     """Campbell's leaves, which lie as on a spheroid, for mean inclinations in degrees."""
-    flatness = (mean_angle[:, None] * np.pi / 180 / 9.65) ** (-1 / 1.65) - 3
+    flatnesses = np.geomspace(50, 0.02, 400)
+    means = np.degrees(_spheroid(flatnesses) @ INCLINATIONS)
+    return _spheroid(mean_angle.__array_namespace__().interp(mean_angle, means, flatnesses))
+
+
+def _spheroid(flatness: Array) -> Array:
     sine, cosine = np.sin(INCLINATIONS), np.cos(INCLINATIONS)
-    return _shares(sine / (cosine**2 + flatness**2 * sine**2) ** 2)
+    return _shares(sine / (cosine**2 + flatness[:, None] ** 2 * sine**2) ** 2)
 
 
 def _shares(density: Array) -> Array:

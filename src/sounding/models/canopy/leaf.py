@@ -13,7 +13,7 @@ from sounding.typing import Array, Floats
 TYPICAL_THICKNESS = 0.02  # cm
 
 # The slab has only two arguments, so it is solved once, finely, and then interpolated.
-_TERMS, _NODES, _DOUBLINGS = 20, 12, 8
+_TERMS, _NODES, _DOUBLINGS = 28, 12, 8
 _LOG_DEPTHS = np.log([0.1, 50])
 
 

@@ -63,16 +63,12 @@ def retrieve(
     as slopes, shadows and the hot spot do. Any leaf area that the scene has as `expected` counts as
     one more observation, good to `expected_factor` at one standard deviation.
     """
-    prior = within_limits(vegetation_prior() if prior is None else prior)
+    prior = retrievable(vegetation_prior() if prior is None else prior)
     if not 1024 <= members <= MOST_MEMBERS:
         raise InputError(f"there are {members:,} members", f"Give 1,024 to {MOST_MEMBERS:,}")
     if not (error >= 0.005 and shared_error >= 0 and expected_factor >= 1.01):
         remedy = "The least `error` is 0.005, `shared_error` 0 and `expected_factor` 1.01"
         raise InputError("the errors are too small", remedy)
-    if not prior["lai"].size:
-        raise InputError(
-            "the prior leaves no doubt about lai", "Give it a range, as in lai = [0, 8]"
-        )
     bands = scene["band"].values.tolist()
     covariance = error**2 * np.eye(len(bands)) + shared_error**2
     expected = scene["expected"].values.ravel() if "expected" in scene else None
@@ -97,6 +93,14 @@ def retrieve(
                     checks.append(_twin_check(weighting, truths["lai"], twins, covariance, seed))
     flag[(flag == Flag.RETRIEVED) & ~explained(found["misfit"], len(covariance))] = Flag.UNEXPLAINED
     return LeafArea.of(scene, found, flag, float(inversion.members["lai"].std()), checks)
+
+
+def retrievable(prior: Prior) -> Prior:
+    if not within_limits(prior)["lai"].size:
+        raise InputError(
+            "the prior leaves no doubt about lai", "Give it a range, as in lai = [0, 8]"
+        )
+    return prior
 
 
 def screen(scene: xr.Dataset) -> Ints:
@@ -142,6 +146,6 @@ def _twin_check(
 ) -> Check:
     draws = np.random.default_rng([seed, 2]).standard_normal(simulated.shape)
     found = weighting.posterior(simulated + draws @ np.linalg.cholesky(covariance).T)
-    share = np.mean((found["p05"] <= truth) & (truth <= found["p95"]))
+    share = float(np.mean((found["p05"] <= truth) & (truth <= found["p95"])))
     detail = f"90 % intervals hold {share:.0%} of {len(truth):,} simulated truths; 85 % is needed."
     return Check("intervals cover simulated canopies", share >= 0.85, detail)

@@ -38,7 +38,9 @@ class Streams(NamedTuple):
 def streams(nodes: int, sun: float = 1.0, view: float | None = None) -> Streams:
     """`nodes` Gauss directions in each hemisphere. `sun` and `view` are cosines of zeniths."""
     points, weights = np.polynomial.legendre.leggauss(nodes)
-    rows = [((x + 1) / 2, w / 2, 1, 0) for x, w in zip(points, weights, strict=True)]
+    rows: list[tuple[float, ...]] = [
+        ((x + 1) / 2, w / 2, 1, 0) for x, w in zip(points, weights, strict=True)
+    ]
     rows += [(sun, 0, 1, 1)] + ([] if view is None else [(view, 1 / (2 * view), 0, 0)])
     return Streams(*np.array(rows).T)
 
@@ -58,13 +60,13 @@ def layer(
     loss = identity * extinction / rays.cosines[cases]
     # The sum u and difference v of f⁺ and f⁻ obey u' = −P v and v' = −Q u.
     p, q = loss - coupling * (forward - backward), loss - coupling * (forward + backward)
-    half = _tanh_ratio(_times(p, q), depth / 2, doublings)
+    v_over_u, u_over_v = _half_layer(p, q, depth / 2, doublings)
     sources = (rays.beam[:, None] * np.array([1, 0]) + rays.diffuse[:, None] * np.array([0, 1]))[
         cases
     ]
     # Lit alike from both sides, v vanishes in the middle. Lit oppositely, u does.
-    even = _times(_inverse(identity + _times(q, half)), sources)
-    odd = _times(_inverse(identity + _times(half, p)), sources)
+    even = _times(_inverse(identity + v_over_u), sources)
+    odd = _times(_inverse(identity + u_over_v), sources)
     return even - odd, even + odd - sources
 
 
@@ -73,13 +75,18 @@ def total(rays: Streams, fluxes: Array) -> Array:
     return sum(carries * flux for carries, flux in zip(rays.carries, fluxes, strict=True))
 
 
-def _tanh_ratio(matrix: Array, depth: Array, doublings: int) -> Array:
-    """tanh(depth √M) / √M, from a Padé approximant in a thin layer, doubled."""
-    identity, thin = _identity(matrix), depth / 2**doublings
-    ratio = thin * (identity + 5 * _inverse(identity + 0.4 * thin**2 * matrix)) / 6
+def _half_layer(p: Array, q: Array, depth: Array, doublings: int) -> tuple[Array, Array]:
+    """Q F and F P, for F = tanh(depth √PQ) / √PQ: a Padé approximant in a thin layer, doubled.
+
+    Doubling F itself would amplify rounding errors, but doubling this pair does not.
+    """
+    identity, thin = _identity(p), depth / 2**doublings
+    ratio = thin * (identity + 5 * _inverse(identity + 0.4 * thin**2 * _times(p, q))) / 6
+    qf, fp = _times(q, ratio), _times(ratio, p)
     for _ in range(doublings):
-        ratio = 2 * _times(ratio, _inverse(identity + _times(matrix, _times(ratio, ratio))))
-    return ratio
+        growth = 2 * _inverse(identity + _times(fp, qf))
+        qf, fp = _times(qf, growth), _times(growth, fp)
+    return qf, fp
 
 
 def _times(left: Array, right: Array) -> Array:

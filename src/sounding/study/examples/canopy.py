@@ -29,8 +29,10 @@ soil = [0.3, 1.3]                   # multiplies the spectrum of a dry soil
 [ensemble]
 runs = 250                          # a Latin hypercube
 
-[emulate]
+[emulate]                           # a stationary process, with a length for each input
 trend = "constant"
+kernel = "matern52"
+form = "radial"
 method = "mcmc"
 
 [sensitivity]

@@ -12,8 +12,7 @@ from sounding.ensemble import spreadsheet
 from sounding.errors import InputError
 from sounding.io.results import Groups
 from sounding.models.canopy import Canopy, Flag, LeafArea, read_scene, retrieve, vegetation_prior
-from sounding.models.canopy.inputs import within_limits
-from sounding.models.canopy.retrieval import MOST_MEMBERS, STEEPEST, screen
+from sounding.models.canopy.retrieval import MOST_MEMBERS, STEEPEST, retrievable, screen
 from sounding.problem.prior import Prior
 from sounding.report.page import Report
 from sounding.study.kinds.canopy import narrative
@@ -57,7 +56,7 @@ class RetrievalStudy(Study):
     @field_validator("parameters")
     @classmethod
     def _allowed(cls, changes: dict[str, Any]) -> dict[str, Any]:
-        within_limits(vegetation_prior(**changes))
+        retrievable(vegetation_prior(**changes))
         return changes
 
     def prior(self) -> Prior:
@@ -87,7 +86,7 @@ class RetrievalStudy(Study):
         except InputError as error:
             raise InputError(str(error), file=self.file, place="retrieve") from error
         if (flags := screen(scene)).all():
-            reason = Flag(np.bincount(flags.ravel()).argmax()).name.lower().replace("_", " ")
+            reason = Flag(int(np.bincount(flags.ravel()).argmax())).name.lower().replace("_", " ")
             problem = f"no spectrum in {self._names()[0]} can be used (mostly: {reason})"
             remedy = "Give a clearer scene, or check its flags, angles and bands"
             raise InputError(problem, remedy, file=self.file, place="retrieve")
