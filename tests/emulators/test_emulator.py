@@ -122,8 +122,8 @@ def test_a_new_process_predicts_the_same(tmp_path):
     assert float(printed) == emulator(rate=2, layers=3, soil="sand").y.item()
 
 
-def test_the_order_of_runs_does_not_matter(emulator):
-    runs = emulator.runs.select(np.random.default_rng(0).permutation(40))
+def test_neither_the_order_of_runs_nor_copies_of_them_matter(emulator):
+    runs = emulator.runs.select(np.random.default_rng(0).permutation(60) % 40)
     assert sd.emulate(runs)(a=0.1, b=0.2, c=0.3).y == emulator(a=0.1, b=0.2, c=0.3).y
 
 
@@ -175,7 +175,7 @@ def test_proposals_fill_a_gap_but_not_where_runs_fail():
         (lambda e: sd.emulate(e.runs, power=1.5), "power-exponential"),
         (lambda e: sd.emulate(e.runs, ["z"]), "'z' is not an output"),
         (lambda e: sd.emulate(e.runs.select(slice(3))), "5 to 5,000 good runs, not 3"),
-        (lambda e: sd.emulate(e.runs.select(np.arange(5001) % 40)), "not 5,001"),
+        (lambda e: sd.emulate(runs_of(smooth, CUBE, 5001)), "not 5,001"),
         (lambda e: sd.emulate(e.runs.select(slice(9)), trend="quadratic"), "10 terms"),
         (lambda e: e.predict({"a": [0], "b": [0]}), "'c' is missing"),
         (lambda e: e.predict({"a": [0], "b": [0], "c": ["high"]}), "'c' is not a number"),

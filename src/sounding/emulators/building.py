@@ -8,12 +8,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sounding import progress
+from sounding.emulators.canonical import canonical
 from sounding.emulators.emulator import Emulator
 from sounding.emulators.encoding import Encoding
 from sounding.emulators.kriging import TRENDS, monomials, trend_powers
 from sounding.emulators.response import Response
 from sounding.emulators.settings import Settings
-from sounding.emulators.storage import canonical
 from sounding.ensemble.runs import Runs
 from sounding.errors import InputError, suggest
 from sounding.typing import Floats
@@ -32,8 +32,11 @@ def emulate(runs: Runs, outputs: Sequence[str] | None = None, **choices: Any) ->
     for key in choices.keys() - known:
         raise InputError(f"unknown setting '{key}'", suggest(key, known))
     settings = Settings(**choices)
-    encoding, names = prepare(runs, outputs, settings)
+    if not isinstance(runs, Runs):
+        remedy = "Give what `run`, `evaluate` or `Runs.from_table` returns"
+        raise InputError(f"cannot emulate a {type(runs).__name__}", remedy)
     runs = canonical(runs, len(runs))
+    encoding, names = prepare(runs, outputs, settings)
     good = runs.select(runs.ok)
     points = encoding.points(good.inputs)
     responses = {}
@@ -55,9 +58,6 @@ def prepare(
     runs: Runs, outputs: Sequence[str] | None, settings: Settings
 ) -> tuple[Encoding, list[str]]:
     """The encoding and the outputs' names, or a refusal of runs that cannot be emulated."""
-    if not isinstance(runs, Runs):
-        remedy = "Give what `run`, `evaluate` or `Runs.from_table` returns"
-        raise InputError(f"cannot emulate a {type(runs).__name__}", remedy)
     good = runs.select(runs.ok)
     _require_runs(len(good), settings)
     names = chosen_outputs(runs, outputs)

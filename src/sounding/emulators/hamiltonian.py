@@ -12,7 +12,7 @@ from sounding.emulators.search import Candidate, Search, inverse_root
 from sounding.typing import Floats
 
 R_HAT_LIMIT = 1.1
-_WARM_UP, _LENGTHS, _KEPT = 15, (50, 75, 200), 12
+_WARM_UP, _LENGTHS, _KEPT = 15, (50, 80, 200), 12
 _BETTER = 3  # In log density.
 _ACCEPTANCE, _MOST_LEAPS = 0.75, 8
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import numpy as np
 import xarray as xr
 
+from sounding.emulators.canonical import canonical
 from sounding.emulators.encoding import Axis, Encoding
 from sounding.emulators.fitting import Fit
 from sounding.emulators.kernels import FORMS
@@ -16,16 +17,6 @@ from sounding.emulators.settings import Settings
 from sounding.ensemble.runs import Runs
 from sounding.io.results import Groups
 from sounding.typing import Bools, Floats
-
-
-def canonical(runs: Runs, most: int) -> Runs:
-    """Up to `most` of the runs, sorted so that a table's order cannot change a result."""
-    columns = [
-        column.values.astype(str) if column.dtype == object else column.values
-        for column in runs.inputs.values()
-    ]
-    order = np.lexsort([column for column in columns if column.ndim == 1] or [np.arange(len(runs))])
-    return runs.select(order[np.sort(np.random.default_rng(0).permutation(len(runs))[:most])])
 
 
 def to_groups(
