@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from sounding.typing import Floats, Ints
 ACCURACY = 0.02
 # A step that the user gives is refused only if it is far too long.
 GIVEN_ACCURACY = 0.15
-MOST_HALVINGS = 6
+MOST_HALVINGS, MOST_FAILURES = 8, 6
 MOST_STEPS = 100_000
 
 Run = Callable[[Ints], Trajectory]
@@ -29,29 +30,26 @@ def substeps(times: Floats, step: float) -> Ints:
     return np.ceil(np.diff(times) / step - 1e-9).clip(min=1).astype(int)
 
 
-def refine(run: Run, times: Floats, first_step: float) -> tuple[Trajectory, Trajectory, Check]:
-    """Halve the step until the quantities settle, and return the last two runs."""
-    counts = substeps(times, first_step)
-    for _ in range(MOST_HALVINGS):
-        with suppress(ComputationError):  # The step is too long to solve.
-            fine = run(counts)
-            break
-        counts = 2 * counts
-    else:
-        fine = run(counts)
-    for _ in range(MOST_HALVINGS):
-        counts = 2 * counts
+def refine(run: Run, times: Floats, first_step: float) -> tuple[Trajectory, Check]:
+    """Halve the step until the quantities settle.
+
+    The shorter of the last two steps is kept: derivatives need more margin than values do.
+    """
+    counts, coarse, failures = substeps(times, first_step), None, 0
+    for halvings in count():
         try:
-            coarse, fine = fine, run(counts)
+            fine = run(counts * 2**halvings)
         except ComputationError:
-            # The longer step survived by luck, so begin again from a shorter one.
-            if counts.sum() > 2**MOST_HALVINGS * len(counts):
+            coarse, failures = None, failures + 1  # The step may just be too long.
+            if failures > MOST_FAILURES:
                 raise
-            return refine(run, times, np.ptp(times) / counts.sum() / 2)
-        check = _compare(coarse, fine, ACCURACY)
-        if check.passed or 2 * fine.steps > MOST_STEPS:
-            break
-    return coarse, fine, check
+            continue
+        if coarse:
+            check = _compare(coarse, fine, ACCURACY)
+            if check.passed or halvings >= MOST_HALVINGS or 2 * fine.steps > MOST_STEPS:
+                break
+        coarse = fine
+    return fine, check
 
 
 def verify(run: Run, times: Floats, step: float) -> tuple[Trajectory, Check]:

@@ -52,29 +52,27 @@ def adjoint_forecast(
     start = pde.with_inputs(posterior.mode) | {unknown: posterior.fit.state[unknown]}
     run = partial(pde.trajectory, start, times, tolerance=tolerance)
     if time_step is None:
-        # The longer step is known to be accurate enough for a band, and halves the sweep's cost.
-        swept, final, check = refine(run, times, first_step=min(1, years / 10))
+        trajectory, check = refine(run, times, first_step=min(1, years / 10))
     else:
-        final, check = verify(run, times, time_step)
-        swept = final
+        trajectory, check = verify(run, times, time_step)
 
     time, bands = xr.DataArray(times, dims="time", attrs={"units": "year"}), {}
-    for name, values, slopes in _series(pde, posterior, swept, final):
+    for name, values, slopes in _series(pde, posterior, trajectory):
         unit = pde.quantities[name].unit
         mean = xr.DataArray(values, {"time": time}, attrs={"units": unit})
         maps = _maps(posterior, slopes[:, mapped], time[mapped], unit)
         bands[name] = pde.on_mesh(_band(posterior, mean, slopes).merge(maps))
-    return AdjointForecast(bands, [check], _states(pde, final))
+    return AdjointForecast(bands, [check], _states(pde, trajectory))
 
 
 def _series(
-    pde: PDE, posterior: LaplacePosterior, swept: Trajectory, final: Trajectory
+    pde: PDE, posterior: LaplacePosterior, run: Trajectory
 ) -> Iterator[tuple[str, Floats, Floats]]:
     """Each quantity's values over time, and their derivatives with respect to the fields."""
     sensitivity = posterior.gaussian.here.sensitivity
     series = {
-        name: (final.values[name], np.column_stack([*map(sensitivity, cotangents)]))
-        for name, cotangents in swept.cotangents(list(posterior.mode)).items()
+        name: (run.values[name], np.column_stack([*map(sensitivity, cotangents)]))
+        for name, cotangents in run.cotangents(list(posterior.mode)).items()
     }
     for name, quantity in pde.quantities.items():
         if isinstance(quantity, Change):
