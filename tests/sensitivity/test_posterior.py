@@ -99,6 +99,11 @@ def test_a_corner_of_crashes_is_named_and_widens_the_intervals(result):
     assert (abs(median(partial, "total") - ISHIGAMI["total"]) < width(partial, "total")).all()
 
 
+def test_an_output_ruled_by_extremes_gets_a_warning(result):
+    wild = sd.sobol(runs_of(lambda a, b, c: np.exp(9 * a * b + c), CUBE, 110))
+    assert any("extreme runs" in caveat for caveat in wild.caveats) and not result.caveats
+
+
 def test_a_radial_kernel_is_refitted():
     emulator = sd.emulate(
         runs_of(lambda a, b, c: a + 2 * b, CUBE, 110), kernel="matern52", form="radial"

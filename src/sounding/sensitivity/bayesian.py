@@ -1,7 +1,6 @@
 """The posterior of Sobol indices and main effects, given an emulator."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -9,70 +8,46 @@ from scipy import special
 
 from sounding.emulators.emulator import Emulator
 from sounding.emulators.fitting import Fit
-from sounding.emulators.hyperprior import with_prior
 from sounding.emulators.response import Response
-from sounding.emulators.search import scattered
-from sounding.emulators.settings import Settings
 from sounding.problem.prior import Prior
 from sounding.sensitivity.effects import effect_draws
 from sounding.sensitivity.expansion import Expansion, Rule
 from sounding.sensitivity.indices import LEVELS, by_element, from_variances, summarised
+from sounding.sensitivity.paths import path_fits
 from sounding.sensitivity.quadrature import rule
 from sounding.typing import Floats
 
-_DRAWS, _SCATTERED = 1200, 8
-# Hyperparameters are sampled with few runs, approximated with more, and held with many.
-_FEW_RUNS, _MANY_RUNS = 100, 600
-_LEADING = 2  # Those of later patterns are always held.
-_MOST_ELEMENTS = 20_000
+_DRAWS, _MOST_ELEMENTS = 1200, 20_000
 _SHARES = (np.arange(50) + 0.5) / 50
 
 
 def posterior(emulator: Emulator, name: str, prior: Prior, rng: np.random.Generator) -> xr.Dataset:
     """Of one output. A series or a grid has indices as a whole, and for each element."""
-    response, draws = emulator.responses[name], _DRAWS
+    response, output = emulator.responses[name], emulator.runs.outputs[name]
     axes = emulator.encoding.axes
-    rules = [(axis(values), w) for n, axis in axes.items() for values, w in [rule(prior[n])]]
-    fits = [
-        _integrable(fit, emulator.settings, k < _LEADING, rng)
-        for k, fit in enumerate(response.fits)
-    ]
+    rules = [(axes[key](values), weights) for key in axes for values, weights in [rule(prior[key])]]
+    fits = path_fits(response.fits, emulator.settings, rng)
     sizes = (response.patterns**2).sum(axis=1)
-    whole, between = _variances(fits, sizes, rules, draws, rng)
+    whole, between = _variances(fits, sizes, rules, _DRAWS, rng)
     # What the patterns leave out could belong to any input, or to none.
     stray = rng.random(whole.shape) * _stray_shares(len(axes), whole.shape[1])
     data = summarised(from_variances(whole + stray * np.nansum(response.truncation), [*axes]))
     if response.centre.size == 1:
-        grids = np.array(
-            [a(prior[n].from_normal(special.ndtri(_SHARES)[:, None])) for n, a in axes.items()]
-        )
-        each = -(-draws // len(fits[0].processes))
-        effects = np.vstack([effect_draws(p, rules, grids, each, rng) for p in fits[0].processes])
-        bands = np.quantile(effects * response.patterns[0, 0], LEVELS, axis=0)
-        attrs = emulator.runs.outputs[name].attrs
-        data["effect"] = (("quantile", "input", "share"), bands, attrs)
-        data = data.assign_coords(share=_SHARES)
+        scores = special.ndtri(_SHARES)[:, None]
+        grids = np.array([axes[key](prior[key].from_normal(scores)) for key in axes])
+        effects = _effects(fits[0], rules, grids, rng) * response.patterns[0, 0]
+        bands = (("quantile", "input", "share"), np.quantile(effects, LEVELS, axis=0), output.attrs)
+        data = data.assign(effect=bands).assign_coords(share=_SHARES)
     elif response.centre.size <= _MOST_ELEMENTS:
-        each_element = _elementwise(response, between, stray)
-        data = data.merge(by_element(each_element, emulator.runs.outputs[name]))
+        data = data.merge(by_element(_elementwise(response, between, stray), output))
     noise = sizes @ [np.mean([p.noise / p.inflation for p in fit.processes]) for fit in fits]
     r_hat = np.nanmax([1, *(fit.r_hat for fit in fits)])
     return data.assign_attrs(noise_share=noise / (noise + whole[:, 0].mean()), r_hat=r_hat)
 
 
-def _integrable(fit: Fit, settings: Settings, leading: bool, rng: np.random.Generator) -> Fit:
-    """Refit a kernel that does not factorise, and bring in doubt about the hyperparameters."""
-    process, runs = fit.processes[0], len(fit.errors)
-    sampled = leading and runs <= _FEW_RUNS and settings.method == "quick"
-    if sampled or not process.kernel.separable:
-        method = "mcmc" if sampled else settings.method
-        form = settings.form if process.kernel.separable else "product"
-        settings = replace(settings, method=method, form=form)
-        fit = Fit.of(process.points, process.values, process.kernel.categorical, settings)
-    if settings.method == "quick" and leading and runs <= _MANY_RUNS:
-        mode = with_prior(fit.processes[0], settings)
-        return replace(fit, processes=tuple(scattered(mode, _SCATTERED, rng)))
-    return fit
+def _effects(fit: Fit, rules: Sequence[Rule], grids: Floats, rng: np.random.Generator) -> Floats:
+    each = _DRAWS // len(fit.processes)
+    return np.vstack([effect_draws(process, rules, grids, each, rng) for process in fit.processes])
 
 
 def _variances(
@@ -102,6 +77,7 @@ def _variances(
 
 
 def _stray_shares(inputs: int, groups: int) -> Floats:
+    """The most of it that each group is given: the whole, first-order, total, and pairs."""
     return np.concatenate([[1], np.full(inputs, 1 / inputs), np.ones(inputs), np.zeros(groups)])[
         :groups
     ]

@@ -6,13 +6,15 @@ import xarray as xr
 
 from sounding.emulators.emulator import Emulator
 from sounding.emulators.hamiltonian import R_HAT_LIMIT
+from sounding.emulators.response import Response
 from sounding.ensemble.diagnosis import failing_region
 from sounding.ensemble.runs import Runs
 from sounding.errors import InputError
 from sounding.problem.prior import Prior
 from sounding.sensitivity.replicates import uncertain_inputs
 
-_POOR, _MUCH_GUESSING, _MUCH_NOISE, _MOST_NAMES = 0.5, 0.02, 0.02, 5
+_POOR, _MUCH_GUESSING, _MUCH_NOISE, _KURTOSIS = 0.5, 0.02, 0.05, 12
+_MOST_NAMES = 5
 
 
 def require_independent(prior: Prior) -> None:
@@ -54,6 +56,11 @@ def of_emulator(emulator: Emulator, prior: Prior) -> list[str]:
             f"The emulator misses over a quarter of the variance of {_listed(poor)}. "
             "The simulator is noisy, or it needs more runs."
         )
+    if wild := [name for name, response in emulator.responses.items() if _heavy_tailed(response)]:
+        caveats.append(
+            f"A few extreme runs hold most of the variance of {_listed(wild)}, so the intervals "
+            "may be too narrow. A logarithm is safer to analyse."
+        )
     if flat := [name for name, response in emulator.responses.items() if not response.fits]:
         caveats.append(f"There are no indices for what does not vary: {_listed(flat)}.")
     return caveats
@@ -70,6 +77,10 @@ def of_posteriors(outputs: Mapping[str, xr.Dataset]) -> list[str]:
     if unsettled := [name for name, data in outputs.items() if data.r_hat >= R_HAT_LIMIT]:
         caveats.append(f"The chains for {_listed(unsettled)} disagree, so add runs to be sure.")
     return caveats
+
+
+def _heavy_tailed(response: Response) -> bool:
+    return any((fit.processes[0].values ** 4).mean() > _KURTOSIS for fit in response.fits[:1])
 
 
 def _listed(names: list[str]) -> str:

@@ -1,0 +1,45 @@
+"""The processes whose sample paths stand for the simulator when indices are drawn."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sounding.emulators.fitting import Fit
+from sounding.emulators.hyperprior import with_prior
+from sounding.emulators.search import scattered
+from sounding.emulators.settings import Settings
+
+# Hyperparameters are sampled with few runs, approximated with more, and held with many.
+_FEW_RUNS, _MANY_RUNS = 100, 600
+_LEADING = 2  # Those of later patterns are always held.
+_SCATTERED = 8
+
+
+def path_fits(fits: tuple[Fit, ...], settings: Settings, rng: np.random.Generator) -> list[Fit]:
+    return [
+        _widened_for_extremes(_integrable(fit, settings, pattern < _LEADING, rng))
+        for pattern, fit in enumerate(fits)
+    ]
+
+
+def _integrable(fit: Fit, settings: Settings, leading: bool, rng: np.random.Generator) -> Fit:
+    """Refit a kernel that does not factorise, and bring in doubt about the hyperparameters."""
+    process, runs = fit.processes[0], len(fit.errors)
+    sampled = leading and runs <= _FEW_RUNS and settings.method == "quick"
+    if sampled or not process.kernel.separable:
+        method = "mcmc" if sampled else settings.method
+        form = settings.form if process.kernel.separable else "product"
+        settings = replace(settings, method=method, form=form)
+        fit = Fit.of(process.points, process.values, process.kernel.categorical, settings)
+    if settings.method == "quick" and leading and runs <= _MANY_RUNS:
+        mode = with_prior(fit.processes[0], settings)
+        return replace(fit, processes=tuple(scattered(mode, _SCATTERED, rng)))
+    return fit
+
+
+def _widened_for_extremes(fit: Fit) -> Fit:
+    """An error moves a variance in proportion to the output there, so weight the errors so."""
+    weights = fit.processes[0].values ** 2
+    factor = max(weights @ fit.errors**2 / (weights @ fit.variances), 1)
+    widened = (replace(p, inflation=p.inflation * factor) for p in fit.processes)
+    return replace(fit, processes=tuple(widened))
