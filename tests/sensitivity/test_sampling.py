@@ -68,6 +68,10 @@ def test_morris_recovers_slopes_and_skips_failed_runs():
     assert len(screening.plot().axes[0].texts) == 3
 
 
+def test_morris_sees_a_periodic_effect():
+    assert sd.morris(ishigami, CIRCLE).table.mu_star["y", "b"] > 3
+
+
 @pytest.mark.parametrize("emulated", [False, True])
 def test_shapley_effects_of_correlated_normals(emulated):
     # Each of the pair gets the mean of what it explains when it comes first and when it comes last.

@@ -37,14 +37,16 @@ class Screening:
 def morris(
     model: Callable[..., Any], prior: Prior, starts: int = 20, *, seed: int = 0
 ) -> Screening:
-    """From each start, move each input in turn by half its probability: starts × (inputs + 1) runs.
+    """From each start, move each input in turn: starts × (inputs + 1) runs.
 
-    The effect on a series or a grid is the root mean square of its change.
+    An effect is a change in the output over that in the input's cumulative probability. That on
+    a series or a grid is the root mean square of its change.
     """
     names = replicates.uncertain_inputs(prior)
     require_independent(prior)
     base = prior.design(starts, seed=seed).points
-    steps = np.where(base < 0.5, 0.5, -0.5)
+    # Steps of one length would miss an effect with that period.
+    steps = (base + np.random.default_rng(seed).uniform(0.25, 0.75, base.shape)) % 1 - base
     points = np.vstack([base, *(base + steps * moved for moved in np.eye(len(names)))])
     columns = prior.from_normal(special.ndtri(points))
     runs, outputs = replicates.outputs_at(model, columns, len(names) + 1)

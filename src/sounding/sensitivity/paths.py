@@ -40,6 +40,6 @@ def _integrable(fit: Fit, settings: Settings, leading: bool, rng: np.random.Gene
 def _widened_for_extremes(fit: Fit) -> Fit:
     """An error moves a variance in proportion to the output there, so weight the errors so."""
     weights = fit.processes[0].values ** 2
-    factor = max(weights @ fit.errors**2 / (weights @ fit.variances), 1)
+    factor = max(float(weights @ fit.errors**2 / (weights @ fit.variances)), 1.0)
     widened = (replace(p, inflation=p.inflation * factor) for p in fit.processes)
     return replace(fit, processes=tuple(widened))
