@@ -34,6 +34,7 @@ from sounding.models.canopy.bands import BAND_SETS
 from sounding.models.canopy.leaf import slab
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from canopy_indices import brute_force, compared
 from lopex import Lopex
 
 
@@ -142,16 +143,8 @@ def demo():
     with TemporaryDirectory() as folder:
         print(f"demo: {timed(folder, 'demo', 'canopy'):.0f} s")
         found = json.loads(next(Path(folder).rglob("summary.json")).read_text())["sensitivity"]
-    exact = sd.sobol(Canopy(), published_prior(), samples=2**15).summary()
-    low, median, high, truth = np.array([
-        [*found[band][name][kind], exact[band][name][kind][1]]
-        for band in exact for name in exact[band] for kind in ("first", "total")
-    ]).T  # fmt: skip
-    inside = ((low <= truth) & (truth <= high))[truth > 0.005]
-    print(
-        f"demo: intervals hold {inside.sum()} of {inside.size} brute-force indices above 0.005;"
-        f" the worst error is {np.abs(median - truth).max():.4f}"
-    )
+    inside, worst = compared(found, brute_force())
+    print(f"demo: intervals hold {inside:.0%} of the indices above 0.005; worst error {worst:.4f}")
 
 
 def tile(side=2400):

@@ -3,9 +3,10 @@
 import json
 
 import pytest
+from canopy_indices import brute_force, compared
 
 import sounding as sd
-from sounding.models.canopy import Canopy, published_prior
+from sounding.models.canopy import published_prior
 from sounding.study.examples.canopy import write
 from sounding.study.reader import read_study
 from sounding.study.runner import run_study
@@ -59,13 +60,5 @@ def test_the_example_retrieves_its_plots(example):
 @pytest.mark.slow
 def test_the_demos_indices_agree_with_brute_force(example):
     found = summary_of(example / "study.toml")["sensitivity"]
-    exact = sd.sobol(Canopy(), published_prior(), samples=2**15).summary()
-    pairs = [
-        (found[band][name][kind], exact[band][name][kind])
-        for band in exact
-        for name in exact[band]
-        for kind in ("first", "total")
-        if exact[band][name][kind][1] > 0.005
-    ]
-    covered = [low <= truth <= high for (low, _, high), (_, truth, _) in pairs]
-    assert sum(covered) >= 0.9 * len(covered)
+    inside, _ = compared(found, brute_force())
+    assert inside >= 0.9

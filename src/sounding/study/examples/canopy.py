@@ -31,7 +31,7 @@ runs = 250                          # a Latin hypercube
 
 [emulate]                           # a stationary process, with a length for each input
 trend = "constant"
-kernel = "matern52"
+kernel = "gaussian"
 form = "radial"
 method = "mcmc"
 
