@@ -28,7 +28,8 @@ def posterior(emulator: Emulator, name: str, prior: Prior, rng: np.random.Genera
     rules = [(axes[key](values), weights) for key in axes for values, weights in [rule(prior[key])]]
     fits = path_fits(response.fits, emulator.settings, rng)
     sizes = (response.patterns**2).sum(axis=1)
-    whole, between = _variances(fits, sizes, rules, _DRAWS, rng)
+    draws = min(_DRAWS, 10 * _DRAWS // len(fits))  # Every pattern's coefficients are held at once.
+    whole, between = _variances(fits, sizes, rules, draws, rng)
     # What the patterns leave out could belong to any input, or to none.
     stray = rng.random(whole.shape) * _stray_shares(len(axes), whole.shape[1])
     data = summarised(from_variances(whole + stray * np.nansum(response.truncation), [*axes]))
