@@ -33,6 +33,7 @@ ACCURACY = [
     (fn.many_inputs, 200),
     (fn.peak, 100),
 ]
+TGP_PATIENCE = 130
 TGP = """
 suppressMessages(library(tgp)); set.seed(1); runs <- read.csv("runs.csv")
 cat(system.time(sens(X = runs[1:3], Z = runs$y, nn.lhs = 300, verb = 0))[["user.self"]])
@@ -113,11 +114,15 @@ def beside_scikit_learn(function, seed):
     return fit, peer_fit, timed(emulator.predict, named(new))[1], peer_predict
 
 
-def tgp_seconds(runs):
+def tgp_time(runs):
     with TemporaryDirectory() as folder:
         Path(folder, "runs.csv").write_text(runs.to_csv())
-        done = subprocess.run(["Rscript", "-e", TGP], cwd=folder, capture_output=True, text=True)
-    return float(done.stdout.split()[-1]) if done.returncode == 0 else np.nan
+        command = ["Rscript", "-e", TGP]
+        try:
+            done = subprocess.run(command, cwd=folder, capture_output=True, timeout=TGP_PATIENCE)
+        except subprocess.TimeoutExpired:
+            return f"unfinished after {TGP_PATIENCE} s by the clock"
+    return "failed; is it installed?" if done.returncode else f"{float(done.stdout.split()[-1])} s"
 
 
 def speed():
@@ -142,7 +147,7 @@ def speed():
         flush=True,
     )
     if shutil.which("Rscript"):
-        print(f"  by tgp: {tgp_seconds(runs):.1f} s")
+        print(f"  by tgp: {tgp_time(runs)}")
 
 
 if __name__ == "__main__":
