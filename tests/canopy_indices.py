@@ -7,13 +7,13 @@ import numpy as np
 from sounding.models.canopy import Canopy, published_prior
 
 NODES = {
-    "chlorophyll": 18,
-    "water_fraction": 4,
-    "thickness": 5,
-    "lignin": 3,
-    "protein": 2,
-    "lai": 20,
-    "soil": 3,
+    "chlorophyll": 19,
+    "water_fraction": 5,
+    "thickness": 6,
+    "lignin": 4,
+    "protein": 3,
+    "lai": 21,
+    "soil": 4,
 }
 
 
