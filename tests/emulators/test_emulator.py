@@ -142,6 +142,8 @@ def test_derivatives_match_the_simulator(emulator):
     gradient = emulator.vjp(at, {"y": 1.0})
     assert gradient == pytest.approx(exact, abs=0.01)
     assert emulator.jvp(at, {"a": 2.0})["y"] == pytest.approx(2 * gradient["a"])
+    with pytest.raises(sd.InputError, match="Did you mean 'y'"):
+        emulator.vjp(at, {"Y": 1.0})
 
 
 def test_validation_fails_on_another_simulator(emulator):

@@ -167,6 +167,8 @@ class Emulator(Linearisable):
         return {name: sum(by[key] * change[key] for key in change) for name, by in slopes.items()}
 
     def vjp(self, inputs: Mapping[str, Any], weights: Mapping[str, Array]) -> dict[str, Array]:
+        for name in weights:
+            self.response(name)
         slopes = self._jacobian(inputs)
         return {
             key: sum(np.sum(slopes[name][key] * weight) for name, weight in weights.items())

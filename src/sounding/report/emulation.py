@@ -82,8 +82,14 @@ def _answer(result: Sensitivity) -> str:
     return (
         f"{output} depends most on {data['input'].values[best]}, which{how} accounts for "
         f"{100 * median[best]:.1f} % of its variance (95 % interval {100 * low[best]:.1f} to "
-        f"{100 * high[best]:.1f} %){doubt}."
+        f"{100 * high[best]:.1f} %){doubt}.{_alone(data, best) if kind == 'total' else ''}"
     )
+
+
+def _alone(data: xr.Dataset, position: np.intp) -> str:
+    """A total near 100 % would otherwise read as if nothing else mattered."""
+    first, total = (data[kind].sel(quantile=0.5).values[position] for kind in ("first", "total"))
+    return f" Alone it accounts for {100 * first:.1f} %." if total - first > _NOTABLE else ""
 
 
 def _effects(result: Sensitivity) -> list[Exhibit]:
