@@ -16,6 +16,11 @@ from sounding.study.schema import Section
 from sounding.study.sections.execution import EnsembleSection
 from sounding.study.sections.parameters import Parameter
 
+NARROW = (
+    "Reflectance changes steeply at low leaf area, so the indices' intervals are too narrow: "
+    "against quadrature, about four in five of them hold."
+)
+
 
 class CanopyModel(Section):
     kind: Literal["canopy"]
@@ -57,4 +62,5 @@ class CanopyStudy(SimulatorStudy):
             f"Reflectance is {view}, for {leaves} leaves and the sun {model.sun_zenith:g}° from "
             f"the zenith. The bands are {self.simulator().describe_bands()}."
         )
-        return replace(report, caveats=[setting, RECONSTRUCTION, *report.caveats])
+        caveats = [setting, RECONSTRUCTION, *[NARROW] * bool(self.sensitivity), *report.caveats]
+        return replace(report, caveats=caveats)
