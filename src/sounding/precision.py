@@ -10,18 +10,25 @@ import numpy as np
 from sounding.errors import InputError
 
 
-def compiled(function: Callable[..., Any], static: int = 0) -> Callable[..., Any]:
+def compiled(
+    function: Callable[..., Any],
+    static: int = 0,
+    options: dict[str, Any] | None = None,
+    opaque: bool = False,
+) -> Callable[..., Any]:
     """Compile `function` to run in float64 and return NumPy arrays.
 
     Its first `static` arguments are hashable and are fixed at compile time. JAX arrays must not
-    escape, because arithmetic on them drops to float32 outside the scope.
+    escape, because arithmetic on them drops to float32 outside the scope. An `opaque` result stays
+    as it is, which saves copying what only other compiled functions will read.
     """
-    jitted = jax.jit(function, static_argnums=range(static))
+    jitted = jax.jit(function, static_argnums=range(static), compiler_options=options)
 
     @wraps(function)
     def call(*args: Any) -> Any:
         with jax.enable_x64(True):
-            return jax.tree.map(np.asarray, jitted(*args))
+            result = jitted(*args)
+        return result if opaque else jax.tree.map(np.asarray, result)
 
     return call
 

@@ -85,20 +85,29 @@ class Linearisation:
         return kernels.curvature(equation.physics, name, rows, self._local, self._known, adjoint)
 
     @cached_property
+    def _field_columns(self) -> list[kernels.Local]:
+        rows = (self.problem.unknown, *self.problem.fields)
+        return [self._curvature(name, rows) for name in self.problem.fields]
+
+    @cached_property
     def field_curvature(self) -> sparse.csr_array:
         """The second derivatives of adjoint · residual with respect to the latent vector."""
-        names, pattern = tuple(self.problem.fields), self.problem.nodal_pattern
-        columns = [self._curvature(name, names) for name in names]
+        names, pattern, columns = (
+            self.problem.fields,
+            self.problem.nodal_pattern,
+            self._field_columns,
+        )
         by_value = sparse.block_array([[pattern.matrix(c[row]) for c in columns] for row in names])
         slopes = sparse.diags_array(self.slopes)
         return slopes @ by_value.tocsr() @ slopes + sparse.diags_array(self._bends * self._pull)
 
     @cached_property
     def _solution_curvature(self) -> tuple[sparse.csr_array, sparse.csr_array]:
-        problem, rows = self.problem, (self.problem.unknown,)
-        lower = problem.equation.pattern.matrix(self._curvature(problem.unknown, rows)[rows[0]])
-        blocks = [self._curvature(name, rows)[rows[0]] for name in problem.fields]
-        mixed = sparse.hstack([problem.mixed_pattern.matrix(block) for block in blocks])
+        problem, unknown = self.problem, self.problem.unknown
+        lower = problem.equation.pattern.matrix(self._curvature(unknown, (unknown,))[unknown])
+        mixed = sparse.hstack(
+            [problem.mixed_pattern.matrix(c[unknown]) for c in self._field_columns]
+        )
         return _symmetric(lower), (mixed @ sparse.diags_array(self.slopes)).tocsr()
 
     def preconditioner(self, precision: sparse.sparray) -> Operator:

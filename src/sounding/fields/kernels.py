@@ -13,6 +13,12 @@ from sounding.typing import Array
 State: TypeAlias = Mapping[str, Any]
 Local: TypeAlias = dict[str, Any]
 
+# These kernels are plain loops, which run no faster for a longer compilation.
+_QUICKLY: dict[str, Any] = {"xla_cpu_parallel_codegen_split_count": 1}
+if jax.__version_info__ < (0, 11):  # Later releases drop the older, quicker code generator.
+    _QUICKLY["xla_cpu_use_fusion_emitters"] = False
+_compiled = partial(compiled, options=_QUICKLY)
+
 
 class Physics:
     """The residual of one equation on each cell. Instances are hashable, to share compiled code.
@@ -66,22 +72,22 @@ def _columns(function: Callable[[Local], Any], local: Local, name: str) -> Any:
     return jax.vmap(along)(jnp.eye(len(values)))
 
 
-@partial(compiled, static=1)
+@partial(_compiled, static=1, opaque=True)
 def prepare(physics: Physics, stencil: Array, state: State) -> tuple[Local, Any]:
     return _local(physics, stencil, state[physics.unknown], state), physics.prepare(state)
 
 
-@partial(compiled, static=1)
+@partial(_compiled, static=1)
 def residual(physics: Physics, local: Local, known: Any) -> Array:
     return physics.residual(local, known)
 
 
-@partial(compiled, static=2)
+@partial(_compiled, static=2)
 def jacobian(physics: Physics, name: str, local: Local, known: Any) -> Array:
     return _columns(lambda values: physics.residual(values, known), local, name)
 
 
-@partial(compiled, static=3)
+@partial(_compiled, static=3)
 def curvature(
     physics: Physics, name: str, rows: tuple[str, ...], local: Local, known: Any, adjoint: Any
 ) -> Local:
@@ -94,7 +100,7 @@ def curvature(
     return _columns(slope, local, name)
 
 
-@partial(compiled, static=2)
+@partial(_compiled, static=2, opaque=True)
 def linearise(
     physics: Physics, names: tuple[str, ...], stencil: Array, field: Array, state: State
 ) -> Any:
@@ -107,6 +113,6 @@ def linearise(
     return jax.vjp(at, {name: state[name] for name in names})[1]
 
 
-@compiled
+@_compiled
 def pull_back(linearised: Any, stencil: Array, adjoint: Array) -> State:
     return linearised(_take(adjoint, stencil))[0]

@@ -16,7 +16,9 @@ from sounding.typing import Array, Floats, Ints
 
 Operator = Callable[[Floats], Floats]
 
-rslab.set_threads(min(rslab.threads(), os.cpu_count() or 1))
+THREADS = min(rslab.threads(), os.cpu_count() or 1)
+# With fewer unknowns than this, threads spend longer waiting than working.
+THREADED = 10_000
 
 
 @cache
@@ -85,6 +87,8 @@ class SymmetricFactoriser:
         self._pattern: sparse.csc_array | None = None
 
     def __call__(self, lower: sparse.csc_array) -> Factor:
+        if rslab.threads() != (threads := THREADS if lower.shape[0] >= THREADED else 1):
+            rslab.set_threads(threads)
         # SciPy drops entries that happen to be zero. Adding an imaginary pattern puts them back.
         padded = lower if self._pattern is None else lower + self._pattern
         if self._pattern is None or padded.nnz > self._pattern.nnz:

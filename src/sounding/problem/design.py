@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import scipy
 from scipy import special
 from scipy.spatial.distance import cdist
-from scipy.stats import qmc
 
 from sounding.errors import InputError, suggest
 from sounding.typing import Array, Floats
@@ -80,7 +80,9 @@ def _random(old: Floats, more: int, seed: int) -> Floats:
 def _sobol(old: Floats, more: int, seed: int) -> Floats:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The balance properties")  # Any size can be extended.
-        return qmc.Sobol(old.shape[1], bits=52, rng=seed).random(len(old) + more)[len(old) :]
+        return scipy.stats.qmc.Sobol(old.shape[1], bits=52, rng=seed).random(len(old) + more)[
+            len(old) :
+        ]
 
 
 def _maximin(old: Floats, more: int, seed: int) -> Floats:

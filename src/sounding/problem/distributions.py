@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+import scipy  # It loads `stats`, which takes half a second, on first use.
+from scipy import special
 
 from sounding.errors import InputError, suggest
 from sounding.typing import Array, Floats
@@ -82,7 +83,7 @@ class Uniform(Distribution):
             "Give the lower bound first, and a greater finite one",
         )
         self._bounds = low, high
-        super().__init__(stats.uniform(low, high - low), unit=unit, label=label)
+        super().__init__(scipy.stats.uniform(low, high - low), unit=unit, label=label)
 
     def support(self) -> tuple[float, float]:
         return self._bounds  # SciPy's low + (high - low) may round past the bound.
@@ -92,14 +93,14 @@ class LogUniform(Distribution):
     def __init__(self, low: float, high: float, *, unit: str = "") -> None:
         label = f"LogUniform({low:g}, {high:g})"
         _require(0 < low < high, label, "Give two positive bounds, the lower first")
-        super().__init__(stats.loguniform(low, high), unit=unit, label=label)
+        super().__init__(scipy.stats.loguniform(low, high), unit=unit, label=label)
 
 
 class Normal(Distribution):
     def __init__(self, mean: float, sd: float, *, unit: str = "") -> None:
         label = f"Normal({mean:g}, {sd:g})"
         _require(sd > 0, label, "Give a positive sd")
-        super().__init__(stats.norm(mean, sd), unit=unit, label=label)
+        super().__init__(scipy.stats.norm(mean, sd), unit=unit, label=label)
 
 
 class LogNormal(Distribution):
@@ -108,7 +109,7 @@ class LogNormal(Distribution):
     def __init__(self, median: float, factor: float, *, unit: str = "") -> None:
         label = f"LogNormal(median={median:g}, factor={factor:g})"
         _require(median > 0 and factor > 1, label, "Give a positive median and a factor above 1")
-        super().__init__(stats.lognorm(np.log(factor), scale=median), unit=unit, label=label)
+        super().__init__(scipy.stats.lognorm(np.log(factor), scale=median), unit=unit, label=label)
 
 
 class Integer(Distribution):
@@ -118,7 +119,7 @@ class Integer(Distribution):
         label = f"Integer({low:g}, {high:g})"
         whole = low % 1 == 0 and high % 1 == 0
         _require(whole and low < high, label, "Give two whole numbers, the lower first")
-        super().__init__(stats.randint(int(low), int(high) + 1), unit=unit, label=label)
+        super().__init__(scipy.stats.randint(int(low), int(high) + 1), unit=unit, label=label)
 
 
 class Truncated(Distribution):
