@@ -68,6 +68,7 @@ class Atlas:
     def frame(self, axis: Any, title: str) -> None:
         axis.set(xlabel="x (km)", ylabel="y (km)", aspect="equal", facecolor="#e9ecef")
         axis.set_title(plotting.label(title), loc="left", fontsize=11)
+        axis.locator_params(axis="x", nbins=5)
         if "outline" in self.dataset:
             self.contour(axis, self.dataset["outline"].values, **OUTLINE)
 
