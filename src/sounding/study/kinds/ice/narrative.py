@@ -67,7 +67,8 @@ def setting(study: "IceStudy", results: Groups) -> list[tuple[str, str]]:
     area, height = glacier.mesh.areas / glacier.map_scale**2, glacier.height_above_flotation
     edges = np.linalg.norm(glacier.mesh.normals, axis=-1)
     potential = area @ height.clip(min=0) * glacier.ice_density / MASS_PER_MM
-    source, shortest, longest = data["velocity"].attrs, *np.percentile(edges, [1, 99])
+    source = data["velocity"].attrs
+    shortest, longest = np.percentile(edges, 1), np.percentile(edges, 99)
     return [
         ("Geometry", f"{study.model.geometry.name}: {area.sum() / 1e6:,.0f} km², "
          f"{np.average(height < 0, weights=area):.0%} afloat, "
