@@ -16,14 +16,14 @@ from sounding.typing import Array
 
 class EmulateSection(Section):
     outputs: list[str] | None = None
-    kernel: str = "auto"
-    form: str = "auto"
-    power: float | None = None
-    trend: str = "constant"
-    nugget: float | None = None
-    warp: bool = True
-    method: str = "quick"
-    seed: NonNegativeInt = 0
+    kernel: str = Settings.kernel
+    form: str = Settings.form
+    power: float | None = Settings.power
+    trend: str = Settings.trend
+    nugget: float | None = Settings.nugget
+    warp: bool = Settings.warp
+    method: str = Settings.method
+    seed: NonNegativeInt = Settings.seed
 
     def choices(self) -> dict[str, Any]:
         return self.model_dump(exclude={"outputs"})
