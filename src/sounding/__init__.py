@@ -12,6 +12,7 @@ _PUBLIC = {
     "ensemble.executor": ["Processes"],
     "ensemble.function": ["Function"],
     "ensemble.jax_function": ["JaxFunction"],
+    "ensemble.process": ["Process"],
     "ensemble.queues": ["PBS", "Slurm"],
     "ensemble.running": ["evaluate", "run"],
     "ensemble.runs": ["Runs"],
@@ -47,7 +48,7 @@ _PUBLIC = {
     "problem.observations": ["Observations", "Observed"],
     "problem.posterior": ["Posterior"],
     "problem.prior": ["Prior"],
-    "problem.simulator": ["Linearisable", "Simulator"],
+    "problem.simulator": ["Linearisable", "Simulator", "Traceable"],
     "problem.summary": ["Summary"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}

@@ -51,7 +51,7 @@ class Function(Model):
         self._files = {str(name): self.folder / name for name in files}
         self._sources, self._reads = Sources(self._files), Reads(self.folder)
         self._modules: dict[str, str] = {}
-        _send_whole_if_unimportable(getattr(function, "__module__", None))
+        send_whole_if_unimportable(getattr(function, "__module__", None))
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -176,7 +176,7 @@ def _load(source: str, folder: Path) -> Callable[..., Any]:
     return function
 
 
-def _send_whole_if_unimportable(module: str | None) -> None:
+def send_whole_if_unimportable(module: str | None) -> None:
     """A module loaded from a path, as pytest does, is one that a worker cannot find by name."""
     if module in sys.modules and module != "__main__":
         package = module.partition(".")[0]

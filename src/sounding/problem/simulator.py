@@ -31,3 +31,11 @@ class Linearisable(Simulator):
     @abstractmethod
     def vjp(self, inputs: Mapping[str, Any], weights: Mapping[str, Array]) -> dict[str, Array]:
         """The gradient, with respect to each input, of a weighted sum of some of the outputs."""
+
+
+class Traceable(Linearisable):
+    """A simulator that JAX can trace, so that a method can compile it into its own loops."""
+
+    @abstractmethod
+    def trace(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """One run's outputs as bare arrays, laid out as a call labels them."""

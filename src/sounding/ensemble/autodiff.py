@@ -1,0 +1,59 @@
+"""Batches and derivatives of any simulator that JAX can trace."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+
+from sounding.precision import compiled
+from sounding.problem.simulator import Traceable
+from sounding.typing import Array
+
+
+class Autodiff(Traceable):
+    """The tangent-linear and adjoint models, and many runs at once, all from `trace`."""
+
+    batch_size: int
+
+    def jvp(self, inputs: Mapping[str, Any], change: Mapping[str, Array]) -> dict[str, Array]:
+        varied = _as_floats({name: inputs[name] for name in change})
+        return self._jvp(dict(inputs), varied, _as_floats(change))
+
+    def vjp(self, inputs: Mapping[str, Any], weights: Mapping[str, Array]) -> dict[str, Array]:
+        varied = {
+            name: value for name, value in inputs.items() if np.asarray(value).dtype.kind == "f"
+        }
+        return self._vjp(dict(inputs), varied, _as_floats(weights))
+
+    def batch(self, columns: Mapping[str, Array]) -> dict[str, Array]:
+        """Up to `batch_size` runs, on the first axis of every input and output."""
+        # Every call has one shape, so it compiles once and a run's bits do not depend on its batch.
+        runs = len(next(iter(columns.values())))
+        rows = np.minimum(np.arange(self.batch_size), runs - 1)
+        outputs = self._mapped({name: column[rows] for name, column in columns.items()})
+        return {name: values[:runs] for name, values in outputs.items()}
+
+    @cached_property
+    def _mapped(self) -> Callable[..., Any]:
+        return compiled(jax.vmap(self.trace))
+
+    @cached_property
+    def _jvp(self) -> Callable[..., Any]:
+        def forward(inputs: Any, varied: Any, change: Any) -> Any:
+            return jax.jvp(lambda some: self.trace(inputs | some), (varied,), (change,))[1]
+
+        return compiled(forward)
+
+    @cached_property
+    def _vjp(self) -> Callable[..., Any]:
+        def weighted(varied: Any, inputs: Any, weights: Any) -> Any:
+            outputs = self.trace(inputs | varied)
+            return sum((outputs[name] * weight).sum() for name, weight in weights.items())
+
+        return compiled(lambda inputs, varied, weights: jax.grad(weighted)(varied, inputs, weights))
+
+
+def _as_floats(values: Mapping[str, Any]) -> dict[str, Array]:
+    return {name: np.asarray(value, dtype=float) for name, value in values.items()}
