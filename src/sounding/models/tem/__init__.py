@@ -1,0 +1,1 @@
+"""The Terrestrial Ecosystem Model: monthly carbon, nitrogen and water."""
