@@ -55,6 +55,10 @@ class Process(Model, Autodiff):
     def defaults(self) -> Mapping[str, float]:
         """Every input that it takes, with the value used when a run leaves it out."""
 
+    def derived(self, inputs: Named) -> Named:
+        """The inputs as the other methods get them, with anything too costly to do in each step."""
+        return inputs
+
     @abstractmethod
     def start(self, inputs: Named, forcing: Named) -> Named:
         """The state before the first step."""
@@ -78,7 +82,8 @@ class Process(Model, Autodiff):
 
     def trace(self, inputs: Mapping[str, Array], disturbance: Disturbance | None = None) -> Named:
         changed, drift, initial, jolts = disturbance or Disturbance()
-        given = {**self.defaults, **inputs}
+        plain = {**self.defaults, **inputs}
+        given = self.derived(plain)
         forcing = {str(name): series.values for name, series in self.forcing.items()} | {**changed}
 
         def scaled(inputs: Named, state: Named, factors: Mapping[str, Array]) -> Named:
@@ -87,7 +92,7 @@ class Process(Model, Autodiff):
 
         def advance(state: Named, now: Any) -> tuple[Named, Named]:
             weather, drifted, jolt = now
-            current = given | drifted
+            current = self.derived(plain | drifted) if drifted else given
             return self.step(current, scaled(current, state, jolt), weather)
 
         first = scaled(given, self.start(given, forcing), initial)
