@@ -4,7 +4,7 @@ import base64
 import io
 import platform
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -33,6 +33,12 @@ class Report:
     figure: Figure | None = None
     caveats: Sequence[str] = ()
     evidence: Sequence[Exhibit] = ()
+
+    def led_by(self, lead: "Report", title: str) -> "Report":
+        """`lead` gives the answer, and this report's own becomes evidence under `title`."""
+        text = " ".join([self.answer, *self.caveats]).strip()
+        former = [Exhibit(title, text, self.figure)] if text else []
+        return replace(lead, evidence=[*lead.evidence, *former, *self.evidence])
 
     def render(self, checks: Sequence[Check], study: str) -> str:
         """One HTML page that needs no other file. `study` is the text of the study file."""
