@@ -18,6 +18,9 @@ _PUBLIC = {
     "ensemble.runs": ["Runs"],
     "ensemble.umbridge": ["UMBridge"],
     "calibration.choice": ["calibrate"],
+    "calibration.matching.driver": ["history_match"],
+    "calibration.matching.region": ["Region"],
+    "emulators.bayes_linear": ["Beliefs", "adjust"],
     "emulators.building": ["emulate"],
     "emulators.emulator": ["Emulator"],
     "sensitivity.choice": ["sobol"],
@@ -50,6 +53,7 @@ _PUBLIC = {
     "problem.prior": ["Prior"],
     "problem.simulator": ["Linearisable", "Simulator", "Traceable"],
     "problem.summary": ["Summary"],
+    "problem.targets": ["Target", "Targets"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -18,7 +18,7 @@ from sounding.ensemble.runs import Runs
 from sounding.errors import InputError, suggest
 from sounding.typing import Floats
 
-MOST_RUNS = {"quick": 5000, "mcmc": 1000}
+MOST_RUNS = {"quick": 5000, "mcmc": 1000, "bayes-linear": 5000}
 MOST_INPUTS = 100
 _SPARE_RUNS = 4  # Beyond one for each term of the trend.
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from sounding.emulators import cross_validation, hyperprior
+from sounding.emulators.bayes_linear_fit import selected_mode
 from sounding.emulators.bends import suspected_bends
 from sounding.emulators.hamiltonian import sample
 from sounding.emulators.kernels import FORMS, Bent
@@ -34,9 +35,13 @@ class Fit:
 
     @classmethod
     def of(cls, points: Floats, values: Floats, categorical: Bools, settings: Settings) -> Self:
-        mode = find_mode(points, values, categorical, settings)
+        find = selected_mode if settings.method == "bayes-linear" else find_mode
+        return cls.at(find(points, values, categorical, settings), settings)
+
+    @classmethod
+    def at(cls, mode: Candidate, settings: Settings) -> Self:
         caution = 1.0
-        if len(points) <= _REFITTED_RUNS:
+        if len(mode.process.points) <= _REFITTED_RUNS:
             errors, variances = cross_validation.left_out_refitted(mode)
             caution = cross_validation.optimism(mode)
         else:

@@ -22,7 +22,7 @@ _CHOICES = {
     "kernel": ["auto", *SHAPES],
     "form": ["auto", *_PLAIN],
     "trend": list(TRENDS),
-    "method": ["quick", "mcmc"],
+    "method": ["quick", "mcmc", "bayes-linear"],
 }
 
 

@@ -39,7 +39,7 @@ def to_groups(
             }
         )
         for k, fit in enumerate(response.fits):
-            groups[f"emulator/output{number}/fit{k}"] = _stored(fit, settings)
+            groups[f"emulator/output{number}/fit{k}"] = stored_fit(fit, settings)
     return groups
 
 
@@ -54,17 +54,18 @@ def from_groups(groups: Groups, runs: Runs) -> tuple[Runs, Encoding, dict[str, R
     for number, name in enumerate(names):
         arrays = {str(key): v.values for key, v in groups[f"emulator/output{number}"].items()}
         stored = (groups[f"emulator/output{number}/fit{k}"] for k in range(len(arrays["patterns"])))
-        fits = tuple(_restored(fit, points, encoding.categorical, settings) for fit in stored)
+        fits = tuple(restored_fit(fit, points, encoding.categorical, settings) for fit in stored)
         responses[name] = Response(fits=fits, **arrays)
     return runs, encoding, responses, settings
 
 
-def _stored(fit: Fit, settings: Settings) -> xr.Dataset:
+def stored_fit(fit: Fit, settings: Settings) -> xr.Dataset:
     first = fit.processes[0]
     form, kernel = settings.names_of(first.kernel)
     return xr.Dataset(
         {
             "theta": (("draw", "hyperparameter"), [p.kernel.theta for p in fit.processes]),
+            "powers": (("term", "input"), first.powers),
             "scores": ("good_run", first.values),
             "errors": ("good_run", fit.errors),
             "variances": ("good_run", fit.variances),
@@ -73,8 +74,9 @@ def _stored(fit: Fit, settings: Settings) -> xr.Dataset:
     )
 
 
-def _restored(data: xr.Dataset, points: Floats, categorical: Bools, settings: Settings) -> Fit:
+def restored_fit(data: xr.Dataset, points: Floats, categorical: Bools, settings: Settings) -> Fit:
     powers, scores = trend_powers(TRENDS[settings.trend], categorical), np.array(data["scores"])
+    powers = data["powers"].values if "powers" in data else powers  # Older files have none.
     shape = settings.shape(data.kernel)
     kernels = (FORMS[data.form](shape, categorical, theta) for theta in data["theta"].values)
     processes = tuple(Process(k, points, scores, powers, float(data.inflation)) for k in kernels)

@@ -1,0 +1,1 @@
+"""History matching: waves of runs and emulators that rule out what cannot be."""

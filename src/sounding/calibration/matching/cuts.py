@@ -1,0 +1,60 @@
+"""The waves so far, and an even sample of what they leave."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sounding.calibration.matching.population import Population
+from sounding.calibration.matching.settings import Settings
+from sounding.calibration.matching.space import Space
+from sounding.calibration.matching.wave import Wave
+from sounding.typing import Bools, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cuts:
+    """`volumes` has the volume and its standard error after each wave."""
+
+    space: Space
+    settings: Settings
+    population: Population
+    waves: tuple[Wave, ...] = ()
+    volumes: tuple[tuple[float, float], ...] = ()
+
+    @classmethod
+    def of(cls, space: Space, settings: Settings, waves: tuple[Wave, ...] = ()) -> Self:
+        cuts = cls(space, settings, Population.of(space, np.random.default_rng(settings.seed)))
+        for wave in waves:
+            cuts = cuts.after(wave) if cuts.population.volume else cuts
+        return cuts
+
+    def after(self, wave: Wave) -> Self:
+        cuts = replace(self, waves=(*self.waves, wave))
+        population = self.population.narrowed(
+            self.space,
+            lambda points: wave.level(self.space.features(points)),
+            cuts.keep,
+            np.random.default_rng([self.settings.seed, len(cuts.waves)]),
+        )
+        volumes = (*self.volumes, (population.volume, population.error))
+        return replace(cuts, population=population, volumes=volumes)
+
+    def keep(self, points: Floats, level: float = 1.0) -> Bools:
+        """Whether each point passes every wave, the last one at `level` times its cutoff."""
+        features, kept = self.space.features(points), np.ones(len(points), bool)
+        # Near the region it is the last wave that cuts most, and far from it the first.
+        near = len(points) <= len(self.population.points) * 2
+        for wave in self.waves[:: -1 if near else 1]:
+            kept[kept] = wave.keeps(features[kept], level if wave is self.waves[-1] else 1.0)
+        return kept
+
+    def implausibility(self, points: Floats) -> Floats:
+        """The largest over the waves. An emulator has no say once an earlier one rules a point out."""
+        features, found = self.space.features(points), np.zeros(len(points))
+        alive = np.arange(len(points))
+        for wave in self.waves:
+            level = wave.level(features[alive])
+            found[alive] = np.maximum(found[alive], level * self.waves[-1].cutoff)
+            alive = alive[level <= 1]
+        return found

@@ -1,0 +1,85 @@
+"""What runs say of a wave's emulators, and what an empty region says of the targets."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from sounding.calibration.matching.wave import Comparison, Wave
+from sounding.emulators.bayes_linear_fit import active
+from sounding.ensemble.runs import Runs
+from sounding.typing import Floats
+
+_IMMATERIAL = 0.25  # Of a target's own deviation: an emulator's error this small rules out nothing.
+_ROOM = 0.9  # A reconciled region should be more than one point.
+
+
+def actual(wave: Wave, runs: Runs) -> tuple[Comparison, Comparison]:
+    """The runs against the targets: as the emulators predict them, and as they turned out."""
+    features = wave.space.features(wave.space.points(runs.inputs))
+    predicted, simulated = wave.comparisons(features), wave.targets.simulated(runs.outputs)
+    aims = [wave.tolerance.at(features, target)[0] for target in range(len(wave.targets))]
+    miss = np.reshape(aims, simulated.T.shape).T - simulated
+    return predicted, predicted._replace(miss=miss, emulator=0 * predicted.emulator)
+
+
+def tested(wave: Wave, runs: Runs) -> Wave:
+    """The wave itself if later runs bear it out, or else with its emulators widened to hold them.
+
+    Only an emulator that overstates the miss does harm, since only that rules out a match.
+    """
+    predicted, found = actual(wave, runs)
+    slack = np.hypot(_IMMATERIAL * predicted.allowed, predicted.noise)
+    excess = np.abs(predicted.miss) - np.abs(found.miss)
+    needed = np.sqrt((excess.clip(0) / 3) ** 2 - slack**2 + 0j).real
+    factors = np.quantile(needed / predicted.emulator.clip(1e-300), 0.95, axis=0)
+    if not (factors > 1).any():
+        return wave
+    pairs = zip(wave.surrogates, factors.clip(1, 1e6).tolist(), strict=True)
+    return replace(wave, surrogates=tuple(replace(s, widening=s.widening * f) for s, f in pairs))
+
+
+def conflict(wave: Wave, nearest: Floats, runs: Runs) -> pd.DataFrame:
+    """The targets that even the nearest input misses, and the discrepancy that each lacks.
+
+    `discrepancy` is a standard deviation, to be added in quadrature to any that is stated.
+    """
+    features = wave.space.features(nearest)
+    found = wave.comparisons(features[[wave.level(features).argmin()]])
+    miss, allowed = found.miss[0], found.allowed[0]
+    factor = np.abs(miss) / allowed / wave.cutoff
+    if wave.settings.multivariate:
+        factor = np.maximum(factor, wave.joint_level(found._replace(emulator=0 * found.emulator)))
+    misses = actual(wave, runs.select(runs.ok))[1].miss
+    sides = [(misses < 0).all(axis=0), (misses > 0).all(axis=0)]
+    table = {
+        "value": wave.targets.values,
+        "nearest": wave.targets.values - miss,
+        "implausibility": wave.each(found)[0],
+        "discrepancy": allowed * np.sqrt(((factor / _ROOM) ** 2 - 1).clip(0)),
+        "runs": np.select(sides, ["all above", "all below"], "on both sides"),
+    }
+    rows = pd.DataFrame(table, pd.Index(wave.targets.names, name="target"))[factor > _ROOM]
+    return rows.sort_values("implausibility", ascending=False)
+
+
+def emulators(wave: Wave, before: Floats, after: Floats) -> pd.DataFrame:
+    """A row for each, given samples of the region `before` and `after` the wave."""
+    cutting, left = (wave.comparisons(wave.space.features(x)) for x in (before, after))
+    rows = []
+    for surrogate in wave.surrogates:
+        process = surrogate.fit and surrogate.fit.processes[0]
+        names = np.array(wave.space.names)[active(process)] if process else []
+        rows.append(
+            {
+                "scale": "linear" if surrogate.scale.shift is None else "log",
+                "terms": len(process.powers) if process else 1,
+                "active": ", ".join(names),
+                "coverage": np.mean(np.abs(surrogate.errors) < 1.96),
+                "widening": surrogate.widening,
+            }
+        )
+    return pd.DataFrame(rows, pd.Index(wave.targets.names, name="target")).assign(
+        removes=(wave.each(cutting) > wave.cutoff).mean(axis=0),
+        doubt=np.median(left.emulator / left.allowed, axis=0),
+    )

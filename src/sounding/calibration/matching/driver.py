@@ -1,0 +1,153 @@
+"""Waves, one after another, until a stated rule stops them."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from threadpoolctl import threadpool_limits
+
+from sounding import __version__, progress
+from sounding.calibration.matching import storage
+from sounding.calibration.matching.region import Region
+from sounding.calibration.matching.settings import FEWEST_RUNS
+from sounding.calibration.matching.training import MOST_TRAINING, settled
+from sounding.ensemble.executor import Executor
+from sounding.ensemble.running import run
+from sounding.ensemble.runs import Runs
+from sounding.io.results import load_groups, save
+from sounding.problem.prior import Prior
+from sounding.problem.targets import Target, Targets
+from sounding.typing import Array
+
+ACCURATE = 0.2  # An emulator's standard deviation over its target's.
+WAITING = "the table has no more runs in the region"
+_PLACEHOLDER = {"none yet": Target(0, 1)}
+
+
+def history_match(
+    simulator: Callable[..., Any] | Runs,
+    prior: Prior,
+    observations: Any,
+    *,
+    store: str | Path | None = None,
+    executor: Executor | int | None = None,
+    time_limit: float | None = None,
+    **settings: Any,
+) -> Region:
+    """Rule out the inputs that cannot give the observations, in waves of runs.
+
+    `observations` are anything that `Targets.of` takes, or a function that makes them from the runs
+    so far. `simulator` may be a table of past runs. With a `store`, a repeated call resumes.
+    """
+    region = Region.of(prior, _PLACEHOLDER if callable(observations) else observations, **settings)
+    revise = observations if callable(observations) else None
+    if isinstance(simulator, Runs):
+        return from_table(region, simulator, revise)
+
+    def runs_at(design: Mapping[str, Array]) -> Runs:
+        return run(simulator, design, store=store, executor=executor, time_limit=time_limit)
+
+    return in_waves(region, runs_at, store, revise)
+
+
+def in_waves(
+    region: Region,
+    runs_at: Callable[[Mapping[str, Array]], Runs],
+    store: str | Path | None = None,
+    revise: Callable[[Runs], Any] | None = None,
+) -> Region:
+    """Go on from `region`, with a function that makes the runs of a design."""
+    with progress.bar("waves") as advance:
+        while not (reason := stopping_reason(region)):
+            advance(0, f"wave {len(region.waves) + 1}, in {region.volume:.3g} of the prior")
+            design = next_design(region)
+            if len(pd.DataFrame(design)[region.cuts.space.names].drop_duplicates()) < FEWEST_RUNS:
+                return replace(region, reason="too few different inputs are left to emulate")
+            runs = runs_at(design)
+            targets = Targets.of(revise(region.including(runs))) if revise else region.targets
+            region = _advanced(region, runs, targets, store)
+    return replace(region, reason=reason)
+
+
+def next_design(region: Region) -> dict[str, Array]:
+    settings, spent = region.cuts.settings, len(region.runs)
+    size = settings.wave_size(region.prior.size, spent)
+    rows = region.propose(size, settings.seed)
+    design = {name: np.repeat(column, settings.replicates) for name, column in rows.items()}
+    if settings.seed_input:
+        design[settings.seed_input] = spent + 1 + np.arange(size * settings.replicates)
+    return design
+
+
+def stopping_reason(region: Region) -> str:
+    """Nothing, if another wave is called for."""
+    settings, volumes = region.cuts.settings, [1.0, *(v for v, _ in region.cuts.volumes)]
+    if region.empty:
+        return "every input is ruled out"
+    if region.waves and volumes[-1] > volumes[-2] / 2 and doubt(region) < ACCURATE:
+        return "the emulators' errors are small beside the targets'"
+    if len(volumes) > 3 and volumes[-1] > 0.75 * volumes[-3]:
+        return "the volume no longer falls"
+    if settings.wave_size(region.prior.size, len(region.runs)) < FEWEST_RUNS:
+        return "the budget of runs is spent"
+    return "the last wave allowed is done" if len(region.waves) >= settings.waves else ""
+
+
+def doubt(region: Region) -> float:
+    """The last wave's worst emulator's deviation over its target's, at a typical input."""
+    wave = region.waves[-1]
+    found = wave.comparisons(wave.space.features(region.cuts.population.points[:300]))
+    worst = (found.emulator / found.allowed).max(axis=1, initial=0)
+    return np.inf if wave.dropped else float(np.median(worst))
+
+
+def from_table(region: Region, table: Runs, revise: Callable[[Runs], Any] | None = None) -> Region:
+    """As many waves as the runs support. Each takes those that are spread over what is left."""
+    space, unused = region.cuts.space, np.ones(len(table), bool)
+    points, reason = space.points(table.inputs), WAITING
+    places = np.unique(points, axis=0, return_inverse=True)[1]  # Replicates stay together.
+    while reason == WAITING:
+        rows = np.flatnonzero(unused & region.cuts.keep(points))
+        if region.waves and table.ok[rows].sum() < FEWEST_RUNS:
+            break
+        sample = region.cuts.population.points
+        scale, count = sample.std(axis=0), min(4 * len(rows), len(sample))
+        nearest = KDTree(points[rows] / scale).query(sample[:count] / scale)[1]
+        evenly = pd.unique(places[rows[nearest]])[:MOST_TRAINING]
+        # Runs that crowd a small part belong to a later wave, unless that would be too small.
+        if min(len(evenly), len(set(places[rows])) - len(evenly)) >= 2 * FEWEST_RUNS:
+            rows = rows[np.isin(places[rows], evenly)]
+        runs, unused[rows] = table.select(rows), False
+        region = _advanced(region, runs, revise and revise(region.including(runs)), None)
+        reason = stopping_reason(region) or WAITING
+    return replace(region, reason=reason)
+
+
+def _advanced(region: Region, runs: Runs, targets: Any, store: str | Path | None) -> Region:
+    """The cut is kept in the store, so that the next design is the same on any machine."""
+    if store is None or not runs.ok.any():
+        with threadpool_limits(1, "blas"):
+            return region.advanced(runs, targets)
+    every = region.including(runs)
+    wanted = settled(targets, every)
+    path = Path(store) / "waves" / f"{len(region.waves) + 1}-{_digest(region, every, wanted)}.nc"
+    if not path.exists():
+        save(storage.to_groups(_advanced(region, runs, targets, None).cuts), path)
+    cuts = storage.from_groups(load_groups(path), region.prior)
+    return Region(replace(cuts, settings=region.cuts.settings), wanted, every)
+
+
+def _digest(region: Region, runs: Runs, targets: Targets) -> str:
+    """Of all that decides a cut. When to stop does not, so a longer match takes up a shorter."""
+    rule = replace(region.cuts.settings, waves=1, budget=None, runs=None)
+    digest = hashlib.sha256(repr([__version__, storage.spelt(region.prior), rule]).encode())
+    digest.update(runs.to_groups()["runs"].attrs["digest"].encode())
+    for array in (region.cuts.population.points, *targets.to_dataset().values()):
+        digest.update(repr(np.asarray(array).shape).encode() + np.asarray(array).tobytes())
+    digest.update(repr(targets.to_dataset().attrs).encode())
+    return digest.hexdigest()[:20]

@@ -1,0 +1,205 @@
+"""The inputs that are not yet ruled out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sounding.calibration.matching import diagnosis, storage
+from sounding.calibration.matching.cuts import Cuts
+from sounding.calibration.matching.population import copies, moved, restricted, spread
+from sounding.calibration.matching.settings import FEWEST_RUNS, Settings
+from sounding.calibration.matching.space import Space
+from sounding.calibration.matching.training import joined, settled, trained
+from sounding.calibration.matching.wave import Wave
+from sounding.ensemble.runs import Runs
+from sounding.errors import ComputationError, InputError
+from sounding.io.results import Groups, load_groups
+from sounding.problem.checks import Check, with_checks
+from sounding.problem.design import Design
+from sounding.problem.posterior import Posterior
+from sounding.problem.prior import Prior
+from sounding.problem.targets import Targets
+from sounding.typing import Bools, Floats
+
+_MOST_MEMORY = 0.5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Region(Posterior):
+    """The prior, less what waves of emulators rule out. `reason` says why the waves stopped."""
+
+    cuts: Cuts
+    targets: Targets
+    runs: Runs
+    reason: str = ""
+
+    @classmethod
+    def of(cls, prior: Prior, targets: Any, **settings: Any) -> Self:
+        """The whole prior, before any wave."""
+        cuts = Cuts.of(Space(prior), Settings.of(**settings))
+        none = Runs.of({}, xr.Dataset(), {"status": np.empty(0, object), "wave": np.empty(0, int)})
+        return cls(cuts, Targets.of(targets), none)
+
+    def __repr__(self) -> str:
+        volume = f"{self.volume:.3g} ± {self.volume_error:.1g} of the prior"
+        return f"<region after {len(self.waves)} waves and {len(self.runs)} runs: {volume}>"
+
+    @property
+    def prior(self) -> Prior:
+        return self.cuts.space.prior
+
+    @property
+    def waves(self) -> tuple[Wave, ...]:
+        return self.cuts.waves
+
+    @property
+    def volume(self) -> float:
+        """The share of the prior's probability that is left."""
+        return self.cuts.population.volume
+
+    @property
+    def volume_error(self) -> float:
+        return self.cuts.population.error
+
+    @property
+    def empty(self) -> bool:
+        return not self.volume
+
+    def advanced(self, runs: Runs, targets: Any = None) -> Self:
+        """After one more wave, made from these new runs, and cut by `targets` if they are new."""
+        self._require_inputs()
+        if (good := int(runs.ok.sum())) < min(FEWEST_RUNS, max(len(runs), 1)):
+            problem = f"only {good} of the wave's {len(runs)} runs succeeded"
+            raise ComputationError(f"{problem}. The commonest reason: {next(iter(runs.reasons()))}")
+        every, cuts = self.including(runs), self.cuts
+        wanted = settled(self.targets if targets is None else Targets.of(targets), every)
+        waves = tuple(diagnosis.tested(wave, runs.select(runs.ok)) for wave in cuts.waves)
+        if any(new is not old for new, old in zip(waves, cuts.waves, strict=True)):
+            cuts = Cuts.of(cuts.space, cuts.settings, waves)
+        fresh = every.records["wave"].values > len(self.waves)
+        rows = np.flatnonzero(every.ok & (fresh | cuts.keep(cuts.space.points(every.inputs))))
+        training, sample = every.select(rows[::-1]), cuts.population.points[:500]
+        wave = trained(cuts.space, cuts.settings, wanted, training, sample)
+        return type(self)(cuts.after(wave), wanted, every)
+
+    def including(self, runs: Runs) -> Runs:
+        """Its own runs, and these as the next wave's."""
+        numbered = runs.records.assign(wave=("run", np.full(len(runs), len(self.waves) + 1)))
+        runs = replace(runs, records=numbered, prior=self.prior)
+        return joined(self.runs, runs) if len(self.runs) else runs
+
+    def revised(self, targets: Any = None, **settings: Any) -> Self:
+        """Cut again by the same emulators, with other targets or another rule. It makes no run."""
+        wanted = self.targets if targets is None else settled(Targets.of(targets), self.runs)
+        rule = Settings.of(**vars(self.cuts.settings) | settings)
+        waves = tuple(wave.revised(wanted, rule) for wave in self.waves)
+        return type(self)(Cuts.of(self.cuts.space, rule, waves), wanted, self.runs)
+
+    def contains(self, inputs: Mapping[Any, Any]) -> Bools:
+        space = self.cuts.space
+        return space.allows(inputs) & self.cuts.keep(space.points(inputs))
+
+    def implausibility(self, inputs: Mapping[Any, Any]) -> Floats:
+        """The largest over the waves, up to the first that rules each row out."""
+        return self.cuts.implausibility(self.cuts.space.points(inputs))
+
+    def predict(self, inputs: Mapping[Any, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The mean and standard deviation of each target of the last wave, inside the region."""
+        mean, sd = self.waves[-1].predict(self.cuts.space.features(self.cuts.space.points(inputs)))
+        return tuple(pd.DataFrame(x, columns=self.waves[-1].targets.names) for x in (mean, sd))  # type: ignore[return-value]
+
+    def propose(self, runs: int, seed: int = 0) -> Design:
+        """Inputs for the next wave, spread evenly over the region."""
+        if not self.waves:
+            return self.prior.design(runs, seed=seed)
+        points = self._points(max(min(len(self.cuts.population.points), 1500), runs), seed)
+        return self.cuts.space.design(points[spread(points, runs)])
+
+    def sample(self, draws: int, seed: int = 0) -> xr.Dataset:
+        design = self.cuts.space.design(self._points(draws, seed))
+        return Runs.of(design, xr.Dataset(), {}, self.prior).inputs.rename(run="draw")
+
+    def _points(self, count: int, seed: int) -> Floats:
+        self._require_inputs()
+        rng, points = np.random.default_rng(seed), self.cuts.population.points
+        rows = copies(np.arange(len(points)), count, rng)
+        if count <= len(points):
+            return points[rows]
+        return moved(points, rows, restricted(self.cuts.space, self.cuts.keep), rng)[0]
+
+    def _require_inputs(self) -> None:
+        if self.empty:
+            raise ComputationError(self.checks[0].detail)
+
+    def summary(self) -> xr.Dataset:
+        """Of each input that is a number. For an empty region, of those that come nearest."""
+        values = pd.DataFrame(dict(self.cuts.space.design(self.cuts.population.points)))
+        values = values[self.cuts.space.names].select_dtypes("number").astype(float)
+        shares = {"low": 0, "p05": 0.05, "p50": 0.5, "p95": 0.95, "high": 1}
+        table = {"mean": values.mean(), "sd": values.std()}
+        table |= {name: values.quantile(share) for name, share in shares.items()}
+        columns = {name: ("parameter", column.to_numpy()) for name, column in table.items()}
+        data = xr.Dataset(columns, {"parameter": np.array(values.columns, str)})
+        return with_checks(data.assign_attrs(method="history-matching"), self.checks)
+
+    @cached_property
+    def matching(self) -> Bools:
+        """Whether each run's own outputs pass the cut of every wave, with no emulator's help."""
+        found, good = self.runs.ok.copy(), self.runs.select(self.runs.ok)
+        for wave in self.waves:
+            found[self.runs.ok] &= wave.combined(diagnosis.actual(wave, good)[1]) <= 1
+        return found
+
+    @property
+    def misfit(self) -> float:
+        """The closest run's mean squared residual, over error and discrepancy."""
+        return float(np.nanmin((self.targets.implausibility(self.runs.outputs) ** 2).mean(axis=1)))
+
+    def conflict(self) -> pd.DataFrame:
+        """Why the region is empty: the targets that cannot be met, and the discrepancy they lack."""
+        return diagnosis.conflict(self.waves[-1], self.cuts.population.points, self.runs)
+
+    @cached_property
+    def _checks(self) -> list[Check]:
+        if self.empty:
+            rows = self.conflict()["discrepancy"]
+            needs = ", ".join(f"{sd:.3g} for {name}" for name, sd in rows.head(6).items())
+            more = f", and {len(rows) - 6} more in the report" if len(rows) > 6 else ""
+            detail = f"Every input is ruled out. A further discrepancy would reconcile the targets: {needs}{more}."
+            return [Check("some inputs are not ruled out", False, detail)]
+        left = f"{self.volume:.3g} ± {self.volume_error:.1g} of the prior is left."
+        memory = self.cuts.population.memory
+        detail = f"Points keep a correlation of {memory:.2f} with their starts, and the limit is {_MOST_MEMORY}."
+        return [
+            Check("some inputs are not ruled out", True, left),
+            Check("the region's sample has mixed", memory < _MOST_MEMORY, detail),
+        ]
+
+    @property
+    def checks(self) -> list[Check]:
+        return self._checks
+
+    def to_groups(self, draws: int = 1000, seed: int = 0) -> Groups:
+        groups = storage.to_groups(self.cuts) | {"region/targets": self.targets.to_dataset()}
+        groups["region"].attrs["reason"] = self.reason
+        groups |= {f"region/{name}": part for name, part in self.runs.to_groups().items()}
+        return {**super().to_groups(draws, seed), **groups}
+
+    @classmethod
+    def from_groups(cls, groups: Groups, prior: Prior) -> Self:
+        own = {name[7:]: part for name, part in groups.items() if name.startswith("region/")}
+        runs, targets = Runs.from_groups(own, prior), Targets.from_dataset(own["targets"])
+        return cls(storage.from_groups(groups, prior), targets, runs, groups["region"].reason)
+
+    @classmethod
+    def load(cls, path: str | Path, prior: Prior) -> Self:
+        """From `save`, or from a study's results."""
+        if "region/targets" not in (groups := load_groups(path)):
+            raise InputError("holds no region", "Give the results of a history match", file=path)
+        return cls.from_groups(groups, prior)

@@ -1,0 +1,121 @@
+"""The emulator of one target in one wave: fitted, validated, and repaired or dropped."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sounding.emulators import bayes_linear_fit, cross_validation
+from sounding.emulators.fitting import Fit, find_mode
+from sounding.emulators.search import Candidate
+from sounding.emulators.settings import Settings
+from sounding.typing import Bools, Floats
+
+_SHIFTS = (0.02, 0.5)  # Of the target, added before taking logarithms.
+_REACH = 3.0  # The standard deviations within which a validation run should lie.
+_STRAYS = 0.01  # The share of runs that may lie beyond that.
+_MOST_WIDENING = 4.0  # An emulator whose standard deviation needs more is dropped.
+_BLOCK = 2**15  # Correlations held at once, which then stay in the processor's cache.
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The output as it is emulated: standardised, and if there is a `shift`, log(y + shift)."""
+
+    centre: float
+    spread: float
+    shift: float | None = None
+
+    @classmethod
+    def of(cls, values: Floats, shift: float | None) -> Self:
+        bent = cls(0.0, 1.0, shift)(values)
+        return cls(float(bent.mean()), float(bent.std()), shift)
+
+    def __call__(self, values: Floats) -> Floats:
+        bent = values if self.shift is None else np.log(values + self.shift)
+        return (bent - self.centre) / self.spread
+
+    def inverse(self, scores: Floats) -> Floats:
+        bent = self.centre + self.spread * scores
+        return bent if self.shift is None else np.exp(bent.clip(max=300)) - self.shift
+
+    def log_stretch(self, values: Floats) -> Floats:
+        """The logarithm of the output's change for a unit change in its score."""
+        return np.log(
+            self.spread * (np.ones_like(values) if self.shift is None else values + self.shift)
+        )
+
+    def towards(self, mean: Floats, sd: Floats, aim: Floats | float) -> tuple[Floats, Floats]:
+        """In the output's units. A logarithm makes the spread lopsided: this is that on aim's side."""
+        centre = self.inverse(mean)
+        edge = self.inverse(mean + np.copysign(_REACH * sd, aim - centre))
+        return centre, np.abs(edge - centre) / _REACH
+
+
+@dataclass(frozen=True, eq=False)
+class Surrogate:
+    """`fit` is None for an output that does not vary. `widening` multiplies its deviation.
+
+    `scatter` emulates the log standard deviation of a stochastic simulator's runs about their mean.
+    """
+
+    scale: Scale
+    fit: Fit | None
+    widening: float = 1.0
+    scatter: "Surrogate | None" = None
+
+    @classmethod
+    def of(cls, points: Floats, values: Floats, aim: float, categorical: Bools, kind: str) -> Self:
+        if np.ptp(values) <= 1e-13 * np.abs(values).max():
+            return cls(Scale(float(values[0]), 0.0), None)
+        positive = aim > 0 and values.min() >= 0
+        scales = [Scale.of(values, s) for s in (None, *(aim * s for s in _SHIFTS if positive))]
+        settings = Settings()
+        rough = [bayes_linear_fit.scouted(points, s(values), categorical, settings) for s in scales]
+        best = np.argmin([_loss(r, s, values) for r, s in zip(rough, scales, strict=True)])
+        if kind == "bayes-linear":
+            mode = bayes_linear_fit.refined(rough[best])
+        else:
+            mode = find_mode(points, scales[best](values), categorical, settings)
+        return cls(scales[best], Fit.at(mode, settings)).repaired()
+
+    def repaired(self) -> Self:
+        """Widened until hardly any run, when left out, lies beyond three standard deviations."""
+        worst = np.quantile(np.abs(self.errors), 1 - _STRAYS, method="higher")
+        return replace(self, widening=self.widening * max(float(worst) / _REACH, 1.0))
+
+    @property
+    def sound(self) -> bool:
+        return self.widening <= _MOST_WIDENING
+
+    @property
+    def errors(self) -> Floats:
+        """Of each run when it is left out, in standard deviations."""
+        if self.fit is None:
+            return np.zeros(1)
+        return self.fit.errors / np.sqrt(self.fit.variances) / self.widening
+
+    def predict(self, points: Floats, aim: Floats | float) -> tuple[Floats, Floats]:
+        """The centre, and the standard deviation on the side of `aim`."""
+        mean, variance = np.zeros((2, len(points)))
+        if self.fit:
+            [process] = self.fit.processes
+            step = max(_BLOCK // len(process.points), 256)
+            for rows in (slice(start, start + step) for start in range(0, len(points), step)):
+                mean[rows], variance[rows] = process.predict(points[rows])
+        return self.scale.towards(mean, self.widening * np.sqrt(variance), aim)
+
+    def noise(self, points: Floats) -> Floats | float:
+        """The standard deviation of a run about the mean, with doubt about that counted in."""
+        if self.scatter is None:
+            return 0.0
+        mean, sd = self.scatter.predict(points, 0.0)
+        return np.exp((mean + np.minimum(sd, 1) ** 2).clip(max=300))
+
+
+def _loss(mode: Candidate, scale: Scale, values: Floats) -> float:
+    """Minus the log density of each run when it is left out, in the output's own units."""
+    errors, variances = cross_validation.left_out(mode.process)
+    return float(
+        np.mean((errors**2 / variances + np.log(variances)) / 2 + scale.log_stretch(values))
+    )

@@ -1,0 +1,108 @@
+"""From a wave's runs to its emulators."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from sounding import progress
+from sounding.calibration.matching.settings import FEWEST_RUNS, Settings
+from sounding.calibration.matching.space import Space
+from sounding.calibration.matching.surrogate import Surrogate
+from sounding.calibration.matching.wave import Wave
+from sounding.ensemble.runs import Runs
+from sounding.errors import ComputationError, InputError
+from sounding.problem.targets import Targets
+from sounding.typing import Bools, Floats
+
+MOST_TRAINING = 400
+_FEWEST_TO_INFER = 8
+
+
+def joined(first: Runs, second: Runs) -> Runs:
+    parts = ((getattr(r, p) for r in (first, second)) for p in ("inputs", "outputs", "records"))
+    try:
+        whole = [
+            xr.concat(pair, "run", "all", "minimal", "override", join="exact") for pair in parts
+        ]
+    except ValueError as error:
+        remedy = "Give runs of the same simulator, with the same coordinates"
+        raise InputError("the new runs' outputs differ from the earlier ones'", remedy) from error
+    return replace(first, inputs=whole[0], outputs=whole[1], records=whole[2])
+
+
+def settled(targets: Targets, runs: Runs) -> Targets:
+    """Those that the runs reach, with each error that was not stated taken from the closest run.
+
+    That run is no better than the best input, so the error errs on the side of ruling out less.
+    """
+    simulated = targets.simulated(runs.select(runs.ok).outputs)
+    reached = np.isfinite(simulated).all(axis=0)
+    if not reached.any():
+        raise InputError("no target lies where it is simulated", "Check the coordinates and units")
+    targets, simulated = targets.select(reached), simulated[:, reached]
+    outputs, variances = np.array([s.output for s in targets.sources]), targets.error.diagonal()
+    for output in np.unique(outputs[targets.inferred]):
+        rows = targets.inferred & (outputs == output)
+        if rows.sum() < _FEWEST_TO_INFER:
+            problem = f"the error of '{output}' cannot be inferred from {rows.sum()} observations"
+            raise InputError(problem, "State it")
+        variances = np.where(rows, _inferred(targets.values, simulated, rows), variances)
+    return replace(targets, error=np.where(np.eye(len(targets)), variances, targets.error))
+
+
+def _inferred(values: Floats, simulated: Floats, rows: Bools) -> Floats:
+    """A variance for each value: the closest run's, or more where larger values have more."""
+    squares = (values - simulated)[:, rows] ** 2
+    closest = squares[squares.mean(axis=1).argmin()]
+    size = values**2 + np.mean(values[rows] ** 2)
+    return np.maximum(closest.mean(), size * np.mean(closest / size[rows].clip(1e-300)))
+
+
+def trained(space: Space, settings: Settings, targets: Targets, runs: Runs, sample: Floats) -> Wave:
+    """Emulators of the most informative targets, ordered by how much of `sample` they cut."""
+    chosen = targets.informative(runs.outputs, settings.most_targets)
+    features = space.features(space.points(runs.inputs))
+    groups = pd.DataFrame(chosen.simulated(runs.outputs)).groupby(list(features.T), sort=False)
+    means, counts = groups.mean(), groups.size().to_numpy()
+    features = means.index.to_frame().to_numpy(float)[:MOST_TRAINING]
+    if len(features) < min(FEWEST_RUNS, len(runs) // 2) or len(features) < 5:
+        raise ComputationError(f"only {len(features)} different runs are left to emulate.")
+    origin, frame = _frame(features, space.categorical)
+    points, surrogates = (features - origin) @ frame, []
+    with progress.bar("emulate", len(chosen)) as advance:
+        for target, name in enumerate(chosen.names):
+            values, aim = means[target].to_numpy()[: len(points)], chosen.values[target]
+            surrogate = Surrogate.of(points, values, aim, space.categorical, settings.emulator)
+            variances = groups[target].var().to_numpy()[: len(points)]
+            scatter = _scatter(points, variances, counts[: len(points)], space)
+            surrogates.append(replace(surrogate, scatter=scatter))
+            advance(note=name)
+    cutoff = settings.cutoff_for(len(targets))
+    wave = Wave(space, settings, cutoff, chosen, tuple(surrogates), origin, frame)
+    cuts = (wave.each(wave.comparisons(space.features(sample))) > cutoff).mean(axis=0)
+    order = [t for t in np.argsort(-cuts, kind="stable") if surrogates[t].sound]
+    return replace(
+        wave,
+        targets=chosen.select(order),
+        surrogates=tuple(surrogates[t] for t in order),
+        dropped=tuple(n for n, s in zip(chosen.names, surrogates, strict=True) if not s.sound),
+    )
+
+
+def _frame(features: Floats, categorical: Bools) -> tuple[Floats, Floats]:
+    """An origin and a matrix that put the runs in the unit cube. Labels keep their codes."""
+    span = np.ptp(features, axis=0)
+    return features.min(axis=0), np.diag(1 / np.where(categorical | (span == 0), 1, span))
+
+
+def _scatter(points: Floats, variances: Floats, counts: Floats, space: Space) -> Surrogate | None:
+    """An emulator of the log standard deviation among replicates, if they differ."""
+    if (rows := counts > 1).sum() < FEWEST_RUNS or not (varied := variances > 0).any():
+        return None
+    half = (counts[rows] - 1) / 2
+    logs = np.log(np.maximum(variances[rows], variances[varied].min()))
+    logs -= special.digamma(half) - np.log(half)  # The logarithm of a variance is biased low.
+    return Surrogate.of(points[rows], logs / 2, 0.0, space.categorical, "bayes-linear")

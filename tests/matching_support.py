@@ -1,0 +1,70 @@
+"""Problems for history matching whose answers are known."""
+
+import numpy as np
+import xarray as xr
+
+import sounding as sd
+
+EPIDEMIC_PRIOR = sd.Prior(
+    beta=sd.Uniform(0.1, 0.8),
+    gamma=sd.Uniform(0.02, 0.3),
+    omega=sd.Uniform(0, 0.05),
+    start=sd.Uniform(1, 20),
+)
+_DAYS = {"I": (10, 20, 30, 50, 80), "R": (10, 30, 50, 80)}
+
+
+def epidemic(beta, gamma, omega, start):
+    """An SIRS epidemic among 1,000 people, by Runge and Kutta's method. It takes arrays."""
+
+    def rate(state):
+        ill, immune = state
+        caught = beta * (1000 - ill - immune) * ill / 1000
+        return np.array([caught - gamma * ill, gamma * ill - omega * immune])
+
+    state, step, kept = np.array([start, 0 * start], float), 0.25, {}
+    for count in range(1, 321):
+        a = rate(state)
+        b = rate(state + step / 2 * a)
+        c = rate(state + step / 2 * b)
+        state = state + step / 6 * (a + 2 * b + 2 * c + rate(state + step * c))
+        if count % 40 == 0:
+            kept[count // 4] = state
+    return {f"{n}{day}": kept[day][i] for i, (n, days) in enumerate(_DAYS.items()) for day in days}
+
+
+EPIDEMIC_VALUES = {name: float(v) for name, v in epidemic(0.4, 0.12, 0.015, 8.0).items()}
+EPIDEMIC_TARGETS = {name: sd.Target(value, "5%") for name, value in EPIDEMIC_VALUES.items()}
+
+
+def epidemic_matches(inputs):
+    outputs = epidemic(**inputs)
+    return np.all([abs(outputs[n] / z - 1) <= 0.15 for n, z in EPIDEMIC_VALUES.items()], axis=0)
+
+
+def epidemic_matching_set(draws):
+    """By brute force in a box around it. Also its share of the prior."""
+    low, high = np.array([[0.32, 0.098, 0.0100, 3.3], [0.50, 0.150, 0.0205, 15.0]])
+    points = np.random.default_rng(0).uniform(low, high, (draws, 4))
+    blocks = (dict(zip(EPIDEMIC_PRIOR, b.T, strict=True)) for b in np.array_split(points, 20))
+    kept = points[np.concatenate([epidemic_matches(block) for block in blocks])]
+    assert (kept.min(axis=0) > low * 1.01).all() and (kept.max(axis=0) < high * 0.99).all()
+    share = len(kept) / draws * np.prod(high - low) / (0.7 * 0.28 * 0.05 * 19)
+    return dict(zip(EPIDEMIC_PRIOR, kept.T, strict=True)), share
+
+
+def quick(function):
+    """Runs of a function of arrays, made here and now."""
+
+    def runs_at(design):
+        columns = dict(design)
+        outputs = function(**columns)
+        data = {k: v if isinstance(v, xr.DataArray) else ("run", v) for k, v in outputs.items()}
+        status = np.full(len(next(iter(columns.values()))), "ok", object)
+        return sd.Runs.of(columns, xr.Dataset(data), {"status": status})
+
+    return runs_at
+
+
+def cube(size):
+    return sd.Prior(**{f"x{axis}": sd.Uniform(0, 1) for axis in range(size)})
