@@ -1,0 +1,93 @@
+"""Implicit Euler for a few stores, held as scalars so that many runs vectorise well."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+
+from sounding.typing import Array
+
+Vector: TypeAlias = list[Array]
+Function: TypeAlias = Callable[[Vector], Vector]
+
+TOLERANCE = 1e-6  # mm, in the balance of any store, before a last step that squares it.
+_BOLD_STEPS = 12  # Taken whether or not they lower the residual, which is quicker and seldom fails.
+_MOST_STEPS = 200
+
+
+class _Search(NamedTuple):
+    steps: Array
+    point: Vector
+    error: Array
+    change: Vector
+
+
+def implicit_euler(rates: Function, old: Vector, duration: float, bends: Vector) -> Vector:
+    """The stores at which new = old + duration · rates(new); NaN if they cannot be found.
+
+    `bends` are the levels at which each store's own rate has an inflection. Derivatives come from
+    the implicit function theorem, and never pass through the iterations.
+    """
+
+    def residual(new: Vector) -> Vector:
+        return [
+            s - before - duration * r for s, before, r in zip(new, old, rates(new), strict=True)
+        ]
+
+    newton = partial(_newton, bends=jax.lax.stop_gradient(bends))
+    return jax.lax.custom_root(residual, old, newton, _solve_linear)
+
+
+def _newton(residual: Function, start: Vector, bends: Vector) -> Vector:
+    def unfinished(search: _Search) -> Array:
+        return (search.error > TOLERANCE) & (search.steps < _MOST_STEPS)
+
+    def improve(search: _Search) -> _Search:
+        trial = [s - change for s, change in zip(search.point, search.change, strict=True)]
+        imbalance = residual(trial)
+        error = reduce(jnp.maximum, map(jnp.abs, imbalance))
+        change = list(map(_limited, trial, _solve_linear(residual, imbalance, trial), bends))
+        accepted = (error < search.error) | (search.steps < _BOLD_STEPS)
+        onward = _Search(search.steps + 1, trial, error, change)
+        back = search._replace(steps=search.steps + 1, change=[c / 2 for c in search.change])
+        return jax.tree.map(partial(jnp.where, accepted), onward, back)
+
+    zero = jnp.zeros_like(start[0])
+    first = _Search(zero, start, zero + jnp.inf, [zero] * len(start))
+    found = jax.lax.while_loop(unfinished, improve, first)
+    last = zip(found.point, found.change, strict=True)
+    return [jnp.where(found.error <= TOLERANCE, store - change, jnp.nan) for store, change in last]
+
+
+def _limited(store: Array, change: Array, bend: Array) -> Array:
+    """Stop at an inflection, from which Newton's method converges without overshooting."""
+    crosses = (store - bend) * (store - change - bend) < -(TOLERANCE**2)
+    return jnp.where(crosses, store - bend, change)
+
+
+def _solve_linear(function: Function, target: Vector, at: Vector | None = None) -> Vector:
+    """Solve with the Jacobian. One store is varied at a time, so JAX skips what it cannot reach."""
+    at = at or [jnp.zeros_like(entry) for entry in target]
+
+    def column(j: int) -> Vector:
+        def varied(store: Array) -> Vector:
+            return function([*at[:j], store, *at[j + 1 :]])
+
+        return jax.jvp(varied, (at[j],), (jnp.ones_like(at[j]),))[1]
+
+    return _eliminate(list(zip(*map(column, range(len(at))), target, strict=True)))
+
+
+def _eliminate(rows: Sequence[Sequence[Array]]) -> Vector:
+    """Gauss's method, unrolled. Water only moves between stores, so no pivoting is needed."""
+    if not rows:
+        return []
+    (pivot, *first), *others = rows
+    inverse = 1 / pivot
+    first = [entry * inverse for entry in first]
+    rest = _eliminate(
+        [[b - lead * a for a, b in zip(first, row, strict=True)] for lead, *row in others]
+    )
+    return [first[-1] - sum(a * x for a, x in zip(first, rest, strict=False)), *rest]
