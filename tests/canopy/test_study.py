@@ -68,6 +68,5 @@ def test_the_demos_indices_are_right_to_a_hundredth(against_brute_force):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(reason="the intervals of the stationary process hold only about 80 %")
 def test_the_demos_intervals_hold_brute_force(against_brute_force):
     assert against_brute_force[0] >= 0.9

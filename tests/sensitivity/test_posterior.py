@@ -56,7 +56,7 @@ def test_draws_match_whole_sample_paths_on_a_grid(trend):
     exact = [paths.var(axis=(1, 2, 3)), effect.var(axis=1), paths.var(axis=1).mean(axis=(1, 2))]
     rules = [(nodes, np.full(7, 1 / 7))] * 3
     expansion = Expansion.suited_to([process], np.ones(1), rules)
-    coefficients, beyond = expansion.draws(process, count, rng)
+    coefficients, beyond = expansion.draws(process, np.ones(count), rng)
     variances = (coefficients**2 @ expansion.members.T + beyond).T[[0, 1, 4]]
     effects = effect_draws(process, rules, np.array([nodes] * 3), count, rng)[:, 0]
     for ours, theirs in zip([*variances, *effects.T], [*exact, *effect.T], strict=True):

@@ -13,7 +13,7 @@ from sounding.problem.prior import Prior
 from sounding.sensitivity.effects import effect_draws
 from sounding.sensitivity.expansion import Expansion, Rule
 from sounding.sensitivity.indices import LEVELS, by_element, from_variances, summarised
-from sounding.sensitivity.paths import path_fits
+from sounding.sensitivity.paths import path_fits, path_scales
 from sounding.sensitivity.quadrature import rule
 from sounding.typing import Floats
 
@@ -66,7 +66,8 @@ def _variances(
         for process, rows in zip(
             fit.processes, np.array_split(np.arange(draws), len(fit.processes)), strict=True
         ):
-            coefficients[rows, k], beyond[rows, k] = expansion.draws(process, len(rows), rng)
+            scales = path_scales(fit, len(rows), rng)
+            coefficients[rows, k], beyond[rows, k] = expansion.draws(process, scales, rng)
     beyond *= rng.lognormal(-0.125, 0.5, (draws, len(fits), 1))  # Only its mean is known.
     squares = np.einsum("k,dkt,dkt->dt", sizes, coefficients, coefficients)
     whole = squares @ expansion.members.T + np.einsum("k,dkg->dg", sizes, beyond)

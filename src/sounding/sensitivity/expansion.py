@@ -66,9 +66,10 @@ class Expansion:
         )
 
     def draws(
-        self, process: Process, count: int, rng: np.random.Generator
+        self, process: Process, scales: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """Draws of the coefficients, and what the terms beyond them add to each variance."""
+        """A draw of the coefficients for each scale, and what further terms add to variances."""
+        count = len(scales)
         joint = self.terms[:_JOINT_TERMS]
         prior, sizes = np.ones((len(joint), len(joint))), np.ones(len(self.terms))
         cross = np.ones((len(self.terms), len(process.points)))
@@ -95,9 +96,8 @@ class Expansion:
             normal_draws(kriging.joint(prior, cross[head], trend[head]), count, rng),
             spread * rng.standard_normal((count, len(spread))),
         ]
-        coefficients = kriging.mean(cross, trend) + np.sqrt(process.variance) * np.hstack(
-            deviations
-        )
+        scatter = np.sqrt(process.variance) * scales[:, None] * np.hstack(deviations)
+        coefficients = kriging.mean(cross, trend) + scatter
         # The runs say next to nothing of the smallest terms, so those keep their prior variance.
         beyond = _prior_variances(np.array(masses)) - self.members @ sizes
         return coefficients, process.variance * np.where(beyond > 1e-14, beyond, 0)

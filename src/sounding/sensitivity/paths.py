@@ -8,6 +8,7 @@ from sounding.emulators.fitting import Fit
 from sounding.emulators.hyperprior import with_prior
 from sounding.emulators.search import scattered
 from sounding.emulators.settings import Settings
+from sounding.typing import Floats
 
 # Hyperparameters are sampled with few runs, approximated with more, and held with many.
 _FEW_RUNS, _MANY_RUNS = 100, 600
@@ -35,6 +36,16 @@ def _integrable(fit: Fit, settings: Settings, leading: bool, rng: np.random.Gene
         mode = with_prior(fit.processes[0], settings)
         return replace(fit, processes=tuple(scattered(mode, _SCATTERED, rng)))
     return fit
+
+
+def path_scales(fit: Fit, count: int, rng: np.random.Generator) -> Floats:
+    """Factors on the paths' spread, which is itself in doubt when a few errors dominate.
+
+    That makes the paths Student's t, with Satterthwaite's degrees of freedom.
+    """
+    moves = (fit.processes[0].values * fit.errors) ** 2 + 1e-100
+    freedom = 2 * moves.sum() ** 2 / (moves @ moves)
+    return np.sqrt(freedom / rng.chisquare(freedom, count))
 
 
 def _widened_for_extremes(fit: Fit) -> Fit:

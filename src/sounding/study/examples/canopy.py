@@ -29,10 +29,8 @@ soil = [0.3, 1.3]                   # multiplies the spectrum of a dry soil
 [ensemble]
 runs = 250                          # a Latin hypercube
 
-[emulate]                           # a stationary process, with a length for each input
+[emulate]                           # the runs choose the kernel
 trend = "constant"
-kernel = "gaussian"
-form = "radial"
 method = "mcmc"
 
 [sensitivity]

@@ -49,7 +49,7 @@ def _answer(found: LeafArea) -> str:
     if scores := found.scores():
         answer += (
             f" Against {scores['count']:,} measurements its RMSE is {scores['rmse']:.2f}, and 90 % "
-            f"intervals hold {100 * scores['coverage90']:.0f} % of them."
+            f"intervals hold {100 * scores['coverage90']:.1f} % of them."
         )
     return answer
 

@@ -16,11 +16,6 @@ from sounding.study.schema import Section
 from sounding.study.sections.execution import EnsembleSection
 from sounding.study.sections.parameters import Parameter
 
-NARROW = (
-    "Reflectance changes steeply at low leaf area, so the indices' intervals are too narrow: "
-    "against quadrature, about four in five of them hold."
-)
-
 
 class CanopyModel(Section):
     kind: Literal["canopy"]
@@ -62,5 +57,5 @@ class CanopyStudy(SimulatorStudy):
             f"Reflectance is {view}, for {leaves} leaves and the sun {model.sun_zenith:g}° from "
             f"the zenith. The bands are {self.simulator().describe_bands()}."
         )
-        caveats = [setting, RECONSTRUCTION, *[NARROW] * bool(self.sensitivity), *report.caveats]
+        caveats = [setting, RECONSTRUCTION, *report.caveats]
         return replace(report, caveats=caveats)
