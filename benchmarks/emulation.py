@@ -2,8 +2,8 @@
 
     python benchmarks/emulation.py [accuracy] [indices] [speed]
 
-`speed` needs scikit-learn, and compares with R's tgp if that is installed. Times are CPU seconds
-on one thread.
+`speed` needs scikit-learn, and compares with R's tgp if that is installed. Times are seconds by
+the clock, with every core on offer to each.
 """
 
 import shutil
@@ -36,7 +36,7 @@ ACCURACY = [
 TGP_PATIENCE = 130
 TGP = """
 suppressMessages(library(tgp)); set.seed(1); runs <- read.csv("runs.csv")
-cat(system.time(sens(X = runs[1:3], Z = runs$y, nn.lhs = 300, verb = 0))[["user.self"]])
+cat(system.time(sens(X = runs[1:3], Z = runs$y, nn.lhs = 300, verb = 0))[["elapsed"]])
 """
 
 
@@ -92,8 +92,8 @@ def indices():
 
 
 def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
+    start = time.perf_counter()
+    return function(*arguments, **options), time.perf_counter() - start
 
 
 def beside_scikit_learn(function, seed):
@@ -106,7 +106,8 @@ def beside_scikit_learn(function, seed):
         kernel, alpha=1e-8, n_restarts_optimizer=2, normalize_y=True, random_state=0
     )
     with warnings.catch_warnings(action="ignore"):
-        _, peer_fit = timed(peer.fit, points, function(points))
+        with threadpool_limits(1):  # More threads slow it down.
+            _, peer_fit = timed(peer.fit, points, function(points))
         _, peer_predict = timed(
             lambda: [peer.predict(b, return_std=True) for b in np.split(new, 100)]
         )
@@ -152,6 +153,5 @@ def speed():
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (accuracy, indices, speed)}
-    with threadpool_limits(1):
-        for name in sys.argv[1:] or parts:
-            parts[name]()
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -26,6 +26,7 @@ from sounding.io.results import Groups, load_groups, save
 from sounding.problem.checks import Check
 from sounding.problem.prior import Prior
 from sounding.problem.simulator import Linearisable
+from sounding.threads import in_threads
 from sounding.typing import Array, Floats
 
 if TYPE_CHECKING:
@@ -66,12 +67,19 @@ class Emulator(Linearisable):
         require_room(len(points), 2 * sum(r.centre.size for r in self.responses.values()))
         means, sds = xr.Dataset(), xr.Dataset()
         for name, response in self.responses.items():
-            mean, variance = np.empty((2, len(points), response.centre.size))
-            for rows in self.blocks(len(points)):
-                mean[rows], variance[rows] = response.predict(points[rows])
+            mean, variance = self._moments(response, points)
             means[name] = self.labelled(name, mean)
             sds[name] = self.labelled(name, np.sqrt(variance, out=variance))
         return Prediction(means, sds)
+
+    def _moments(self, response: Response, points: Floats) -> Floats:
+        moments = np.empty((2, len(points), response.centre.size))
+
+        def fill(rows: slice) -> None:
+            moments[0, rows], moments[1, rows] = response.predict(points[rows])
+
+        in_threads(fill, self.blocks(len(points)))
+        return moments
 
     def covariance(self, inputs: Mapping[Any, Any], output: str) -> Floats:
         """Between new runs at these inputs, of an output that is one number."""

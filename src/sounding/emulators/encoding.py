@@ -75,10 +75,11 @@ class Encoding:
             if name not in columns:
                 raise InputError(f"input '{name}' is missing", f"Give {', '.join(self.axes)}")
             column = columns[name]
-            numbers = column.dtype.kind in "fiu" and not (axis.log and (column <= 0).any())
-            if column.ndim > 1 or not (axis.choices or numbers):
-                kind = "positive number" if axis.log else "number"
-                raise InputError(f"input '{name}' is not a {kind} in every row", "Correct it")
+            if column.ndim > 1 or not (axis.choices or column.dtype.kind in "fiu"):
+                raise InputError(f"input '{name}' is not a number in every row", "Correct it")
+            if axis.log and column[row := column.argmin()] <= 0:
+                problem = f"input '{name}' is {column[row]:g} in row {row + 1}"
+                raise InputError(problem, "Give a positive number, as its prior does")
         return np.column_stack([axis(columns[name]) for name, axis in self.axes.items()])
 
 

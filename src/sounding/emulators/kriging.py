@@ -1,11 +1,11 @@
 """Beliefs adjusted by data, with a vague prior on the coefficients of a trend."""
 
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from sounding.typing import Array, Bools, Floats, Ints
 
@@ -79,15 +79,19 @@ class Kriging:
 
     def _parts(self, cross: Array, trend: Array) -> tuple[Array, Array]:
         """Roots of what the data resolve, and of what doubt about the trend adds."""
-        if isinstance(cross, np.ndarray):
-            resolved = blas.dtrmm(1.0, self._inverse_root, cross.T, lower=True).T
-        else:
-            resolved = cross @ self._inverse_root.T
+        strips = [cross[:, : len(strip)] @ strip for strip in self._strips]
+        resolved = cross.__array_namespace__().concatenate(strips, axis=1)
         return resolved, trend @ np.linalg.inv(self._triangle) - resolved @ self._span
 
     @cached_property
-    def _inverse_root(self) -> Floats:
-        return lapack.dtrtri(self._root, lower=True)[0]
+    def _strips(self) -> list[Floats]:
+        """The transposed inverse root, in strips of columns without the zeros below them.
+
+        SciPy's triangular product would skip more zeros, but lets no other thread run.
+        """
+        inverse = lapack.dtrtri(self._root, lower=True)[0].T
+        edges = np.unique(np.linspace(0, len(inverse), 5).astype(int))
+        return [inverse[:end, start:end].copy() for start, end in pairwise(edges)]
 
     def _whiten(self, values: Floats, trans: str = "N") -> Floats:
         return linalg.solve_triangular(self._root, values, trans, lower=True, check_finite=False)

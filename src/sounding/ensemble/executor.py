@@ -1,6 +1,5 @@
 """The one way in which Sounding does anything in parallel."""
 
-import os
 import signal
 import sys
 import threading
@@ -14,6 +13,7 @@ from typing import Any, Self
 from sounding.ensemble.pool import Pool
 from sounding.ensemble.worker import Task
 from sounding.errors import InputError
+from sounding.threads import usable_cores
 
 MAX_PROCESSES = 1024
 
@@ -89,7 +89,7 @@ class Processes(Executor):
 
     def __init__(self, workers: int | None = None) -> None:
         super().__init__()
-        self.workers = _usable_cores() if workers is None else workers
+        self.workers = usable_cores() if workers is None else workers
         if not 1 <= self.workers <= MAX_PROCESSES:
             raise InputError(f"cannot start {workers} workers", f"Ask for 1 to {MAX_PROCESSES}")
 
@@ -103,8 +103,3 @@ class Processes(Executor):
         cleanup.callback(threads.shutdown, cancel_futures=True)
         cleanup.callback(pool.close)
         return lambda task, item: threads.submit(pool.call, task, item)
-
-
-def _usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1

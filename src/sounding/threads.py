@@ -1,0 +1,29 @@
+"""Sharing array work between cores. NumPy and XLA both let other threads run meanwhile."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item, Made = TypeVar("Item"), TypeVar("Made")
+
+
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def in_threads(function: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
+    """Map in order. BLAS keeps to one thread, so results do not depend on the number of cores."""
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(usable_cores()) as pool:
+        return list(pool.map(function, items))
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # It has a BLAS of its own, which must be loaded to be found.
+
+    return ThreadpoolController()
