@@ -9,6 +9,10 @@ import numpy as np
 
 from sounding.errors import InputError
 
+# With this in XLA_FLAGS, a loop compiles to one kernel. JAX 0.10 otherwise dispatches each small
+# operation apart, and takes no such option for one function. Only the command may set it.
+WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
+
 
 def compiled(
     function: Callable[..., Any],
