@@ -1,28 +1,78 @@
 """Choosing a method of calibration from what the simulator offers."""
 
+import time
+from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
-from sounding.calibration.laplace import laplace
+from sounding.calibration.sampled import SampledPosterior
+from sounding.emulators.emulator import Emulator
+from sounding.ensemble.model import Program
+from sounding.ensemble.running import evaluate
+from sounding.ensemble.runs import Runs
 from sounding.errors import InputError, suggest
 from sounding.fields.pde import PDE
 from sounding.problem.observations import Observations
 from sounding.problem.posterior import Posterior
 from sounding.problem.prior import Prior
-from sounding.problem.simulator import Simulator
+from sounding.problem.simulator import Traceable
 
-METHODS = ("auto", "variational")
+# Each is "module:function", called with the simulator, prior, observations and options.
+METHODS = {
+    "smc": "sampling:by_smc",
+    "nuts": "sampling:by_nuts",
+    "resampling": "sampling:by_resampling",
+}
+PDE_METHODS = {"variational": "laplace:laplace"}
+AUTO = {
+    "pde": ("laplace:laplace", "the unknowns are fields of a PDE"),
+    "table": ("sampling:by_emulation", "only past runs are known, so they are emulated"),
+    "slow": ("sampling:by_emulation", "the simulator is too slow to sample, so it is emulated"),
+    "emulator": ("sampling:by_smc", "an emulator is quick to run, and its variance is allowed for"),
+    "fast": ("sampling:by_smc", "the simulator is quick, and tempering copes with several modes"),
+}
+SLOW = 0.02  # Seconds for a run. A sampler needs some tens of thousands.
+_TRIALS = 3
 
 
 def calibrate(
-    simulator: Simulator,
+    simulator: Any,
     prior: Prior,
     observations: Observations,
     method: str = "auto",
     **options: Any,
 ) -> Posterior:
     """What the observations say about the prior's unknowns. `options` go to the method."""
-    if method not in METHODS:
-        raise InputError(f"unknown method '{method}'", suggest(method, METHODS))
-    if not isinstance(simulator, PDE):
-        raise InputError("only a PDE with unknown fields can be calibrated", "Give one")
-    return laplace(simulator, prior, observations, **options)
+    offered = PDE_METHODS if isinstance(simulator, PDE) else METHODS
+    if method != "auto" and method not in offered:
+        known = method in METHODS | PDE_METHODS
+        problem = (
+            f"'{method}' does not suit this simulator" if known else f"unknown method '{method}'"
+        )
+        raise InputError(problem, suggest(method, ["auto", *offered]))
+    path, reason = AUTO[kind_of(simulator, prior)] if method == "auto" else (offered[method], "")
+    module, name = path.split(":")
+    function = getattr(import_module(f"sounding.calibration.{module}"), name)
+    posterior = function(simulator, prior, observations, **options)
+    explain = reason and isinstance(posterior, SampledPosterior)
+    return replace(posterior, reason=reason) if explain else posterior
+
+
+def kind_of(simulator: Any, prior: Prior) -> str:
+    """A key of `AUTO`. A function that cannot be compiled is timed; a program counts as slow."""
+    kinds = {PDE: "pde", Runs: "table", Emulator: "emulator", Traceable: "fast", Program: "slow"}
+    for kind in (kind for sort, kind in kinds.items() if isinstance(simulator, sort)):
+        return kind
+    if not callable(simulator):
+        remedy = "Give a function, a simulator, an emulator or some runs"
+        raise InputError(f"cannot calibrate a {type(simulator).__name__}", remedy)
+    count = min(getattr(simulator, "batch_size", 1), 64)
+    for seed in range(_TRIALS):
+        began = time.perf_counter()
+        runs = evaluate(simulator, prior.sample(count, seed))
+        seconds = float(runs.records["seconds"].mean())
+        if seconds < SLOW and runs.ok.any():
+            return "fast"
+        if time.perf_counter() - began > 1000 * SLOW:
+            break
+    return "slow" if seconds >= SLOW else "fast"

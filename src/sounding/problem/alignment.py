@@ -1,6 +1,7 @@
 """Outputs at the coordinates where they were observed."""
 
 from collections.abc import Hashable
+from typing import NamedTuple, Self
 
 import numpy as np
 import xarray as xr
@@ -22,6 +23,37 @@ def align(output: xr.DataArray, observed: xr.DataArray, interpolate: bool = Fals
         output = _along(output, axis, wanted, interpolate)
     output = output.expand_dims({d: n for d, n in observed.sizes.items() if d not in output.dims})
     return output.transpose(..., *observed.dims).assign_coords(observed.coords)
+
+
+class Stencil(NamedTuple):
+    """`align`, worked out once: each observation as a weighted sum of a flattened output's values.
+
+    Both arrays are (term, observation). Weights are NaN beyond the output's span.
+    """
+
+    places: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, output: xr.DataArray, observed: xr.DataArray, interpolate: bool = False) -> Self:
+        places = np.zeros((1, observed.size), int)
+        weights = np.ones(places.shape)
+        for axis in output.dims:
+            order = np.argsort(output[axis].values)
+            ranks = xr.zeros_like(output, float) + xr.Variable(axis, np.argsort(order))
+            where = align(ranks.rename(output.name), observed, interpolate).values.ravel()
+            low, share = np.divmod(np.nan_to_num(where), 1)
+            sides = [(low, np.where(np.isnan(where), np.nan, 1 - share))]
+            sides += [(low + (share > 0), share)] if share.any() else []
+            size = output.sizes[axis]
+            places = np.vstack([places * size + order[rank.astype(int)] for rank, _ in sides])
+            weights = np.vstack([weights * weight for _, weight in sides])
+        return cls(places, weights)
+
+    def __call__(self, flat: Array) -> Array:
+        """Along the last axis, in NumPy or JAX."""
+        taken = flat.__array_namespace__().take(flat, self.places, axis=-1)
+        return taken[..., 0, :] if len(self.places) == 1 else (taken * self.weights).sum(axis=-2)
 
 
 def _targets(

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from copy import copy
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from scipy.spatial.distance import cdist
 
 from sounding.errors import InputError, suggest
 from sounding.problem.alignment import align
+from sounding.problem.error_model import ErrorModel
 from sounding.typing import Array, Floats
 
 MAX_CORRELATED = 15_000
@@ -27,6 +30,7 @@ class Observed:
 
     `correlation` is that of the errors: a matrix, or the distance along the coordinates (in days,
     for dates) over which it falls to 1/e. `interpolate` allows values between an output's own.
+    `model` says what else is assumed of the errors.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Observed:
         *,
         correlation: ArrayLike | None = None,
         interpolate: bool = False,
+        model: ErrorModel | None = None,
     ) -> None:
         self.values = xr.DataArray(values).astype(float)
         if np.isinf(self.values).any():
@@ -44,7 +49,18 @@ class Observed:
         self.error = None if error is None else self._spread(error, "error")
         self.discrepancy = self._spread(discrepancy, "discrepancy")
         self.correlation = None if correlation is None else self._correlation(correlation)
-        self.interpolate = interpolate
+        self.interpolate, self.model = interpolate, model or ErrorModel()
+        if self.model.scale == "known" and error is None:
+            raise InputError("the errors' scale is known but not stated", "Give an error")
+        if self.model.memory == "ar1" and (correlation is not None or self.values.ndim != 1):
+            remedy = "Give one series, and no other correlation"
+            raise InputError('memory = "ar1" does not fit these observations', remedy)
+
+    def where(self, keep: ArrayLike) -> Self:
+        """A copy with a gap wherever `keep` is false."""
+        observed = copy(self)
+        observed.values = self.values.where(keep)
+        return observed
 
     def simulated(self, output: xr.DataArray) -> xr.DataArray:
         """An output at these coordinates, keeping any `run`. It is NaN beyond the output's span."""
@@ -67,11 +83,9 @@ class Observed:
     def covariance(self, used: Array = None) -> Floats:
         """Of error plus discrepancy, between the flattened values in `used`; by default, all."""
         used = self.values.notnull().values.ravel() if used is None else used
-        if used.sum() > MAX_CORRELATED:
-            problem = f"{used.sum():,} observations are too many to correlate"
-            raise InputError(problem, f"Average or thin them to {MAX_CORRELATED:,}")
+        correlations = self.correlations(used)
         error, discrepancy = self._deviations(used)
-        return np.outer(error, error) * self._correlations(used) + np.diag(discrepancy**2)
+        return np.outer(error, error) * correlations + np.diag(discrepancy**2)
 
     def _whiten(self, residuals: Floats, used: Array) -> Floats:
         sd = np.hypot(*self._deviations(used))
@@ -79,11 +93,7 @@ class Observed:
             raise InputError("an observation's error is 0", 'Add a floor, as in "5% + 0.1"')
         if self.correlation is None:
             return residuals / sd
-        try:
-            factor = linalg.cholesky(self.covariance(used), lower=True)
-        except linalg.LinAlgError:
-            remedy = "Remove repeated coordinates, or correct the matrix"
-            raise InputError("the errors' correlation is not positive definite", remedy) from None
+        factor = lower_factor(self.covariance(used))
         return linalg.solve_triangular(factor, residuals.T, lower=True, check_finite=False).T
 
     def _deviations(self, used: Array) -> tuple[Floats, Floats]:
@@ -99,7 +109,7 @@ class Observed:
             and np.allclose(value.diagonal(), 1)
         ):
             return value
-        ordered = all(map(_is_ordered, self._axes()))
+        ordered = all(map(is_ordered, self._axes()))
         if value.ndim == 0 and value > 0 and self.values.ndim and ordered:
             return value
         remedy = (
@@ -107,7 +117,11 @@ class Observed:
         )
         raise InputError("the errors' correlation does not fit the values", remedy)
 
-    def _correlations(self, used: Array) -> Floats:
+    def correlations(self, used: Array) -> Floats:
+        """Of the errors alone, between the flattened values in `used`."""
+        if used.sum() > MAX_CORRELATED:
+            problem = f"{used.sum():,} observations are too many to correlate"
+            raise InputError(problem, f"Average or thin them to {MAX_CORRELATED:,}")
         if self.correlation is None:
             return np.eye(used.sum())
         if self.correlation.ndim:
@@ -119,9 +133,9 @@ class Observed:
     def _axes(self) -> list[xr.DataArray]:
         """What distance is measured along: for scattered points, each of their coordinates."""
         values = self.values
-        places = [axis for axis in values.coords.values() if axis.ndim and _is_ordered(axis)]
+        places = [axis for axis in values.coords.values() if axis.ndim and is_ordered(axis)]
         indexed = [values[dim] for dim in values.dims]
-        return places if places and not any(map(_is_ordered, values.indexes.values())) else indexed
+        return places if places and not any(map(is_ordered, values.indexes.values())) else indexed
 
     def _spread(self, sd: ArrayLike, name: str) -> xr.DataArray:
         if isinstance(sd, str):
@@ -140,7 +154,15 @@ class Observed:
         return spread
 
 
-def _is_ordered(axis: Array) -> bool:
+def lower_factor(covariance: Floats) -> Floats:
+    try:
+        return linalg.cholesky(covariance, lower=True)
+    except linalg.LinAlgError:
+        remedy = "Remove repeated coordinates, or correct the matrix"
+        raise InputError("the errors' correlation is not positive definite", remedy) from None
+
+
+def is_ordered(axis: Array) -> bool:
     return axis.dtype.kind in "fiuM"
 
 

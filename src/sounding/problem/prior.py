@@ -68,6 +68,20 @@ class Prior(Mapping[str, Unknown]):
             raise InputError("the correlations contradict one another", remedy) from None
         return prior
 
+    def extended(self, /, **unknowns: Any) -> Self:
+        """A copy with more unknowns, whose coordinates come last."""
+        for name in unknowns.keys() & self.keys():
+            raise InputError(f"there is already an unknown '{name}'", "Rename it")
+        prior = copy(self)
+        prior._unknowns = self._unknowns | Prior(**unknowns)._unknowns
+        return prior
+
+    def mixing(self) -> Floats:
+        """The matrix that turns independent coordinates into the unknowns' own normal scores."""
+        matrix = np.eye(self.size)
+        matrix[np.ix_(self._linked, self._linked)] = self._factor
+        return matrix
+
     def _position(self, name: str) -> int:
         scalars = [key for key, unknown in self.items() if unknown.size == 1]
         if name not in scalars:
