@@ -1,33 +1,12 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import xarray as xr
+from reservoir import DAYS, reservoir
 
 import sounding as sd
 from sounding.ensemble.process import Disturbance
 from sounding.precision import compiled
-
-DAYS = np.arange(30)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Reservoir(sd.Process):
-    outputs: tuple[str, ...] = ("store",)
-    units = {"store": "mm"}  # noqa: RUF012
-    defaults = {"kept": 0.9, "first": 5.0}  # noqa: RUF012
-
-    def start(self, inputs, forcing):
-        return {"store": inputs["first"]}
-
-    def step(self, inputs, state, weather):
-        state = {"store": inputs["kept"] * state["store"] + weather["rain"]}
-        return state, state
-
-
-def reservoir(rain=1.0):
-    time = np.datetime64("2000-01-01", "ns") + DAYS * np.timedelta64(1, "D")
-    return Reservoir(forcing=xr.Dataset({"rain": ("time", np.full(30, rain))}, {"time": time}))
 
 
 def exact(kept, first=5.0, rain=1.0):
