@@ -2,8 +2,10 @@
 
 import numpy as np
 import xarray as xr
+from scipy import optimize, stats
 
 import sounding as sd
+from sounding.calibration.matching.driver import in_waves
 
 EPIDEMIC_PRIOR = sd.Prior(
     beta=sd.Uniform(0.1, 0.8),
@@ -68,3 +70,61 @@ def quick(function):
 
 def cube(size):
     return sd.Prior(**{f"x{axis}": sd.Uniform(0, 1) for axis in range(size)})
+
+
+def two_pieces(x0, x1, x2, x3):
+    """Both roots of `a` are matched, by a thin piece and by one that is 2.4 times as thick."""
+    return {"a": (x0 - 0.15) * (x0 - 0.85) * np.exp(1.25 * x0), "b": x1 - x0, "c": x2 + x0}
+
+
+TWO_PIECES = {
+    "a": sd.Target.between(-0.004, 0.004),
+    "b": sd.Target.between(-0.02, 0.02),
+    "c": sd.Target.between(0.98, 1.02),
+}
+
+
+def two_pieces_exactly():
+    """Each piece's volume, and a map from the region to the unit cube that keeps it even."""
+    ends = [
+        optimize.brentq(lambda x, a=level: two_pieces(x, 0, 0, 0)["a"] - a, *bracket)
+        for bracket, levels in (((0, 0.5), (0.004, -0.004)), ((0.5, 1), (-0.004, 0.004)))
+        for level in levels
+    ]
+    widths = np.diff(ends)[::2]
+    along = np.array([0, widths[0], widths[0], widths.sum()]) / widths.sum()
+
+    def unfolded(x0, x1, x2, x3):
+        return [np.interp(x0, ends, along), (x1 - x0) / 0.04 + 0.5, (x2 + x0 - 0.98) / 0.04, x3]
+
+    return widths * 0.04**2, unfolded
+
+
+def sheet(x0, x1, x2, x3, x4, x5):
+    """Four outputs within 0.005 of 0 leave a curved sheet, whose volume is exactly 1e-8."""
+    return {
+        "a": x0 - 0.5 - 0.3 * np.sin(4 * x4),
+        "b": x1 - 0.2 - 0.6 * x4 * x5,
+        "c": x2 - 0.3 - 1.5 * (x5 - 0.5) ** 2,
+        "d": x3 - 0.5 - 0.2 * np.cos(3 * (x4 + x5)),
+    }
+
+
+SHEET = dict.fromkeys("abcd", sd.Target.between(-0.005, 0.005))
+
+
+def sheet_unfolded(**inputs):
+    return [*(y / 0.01 + 0.5 for y in sheet(**inputs).values()), inputs["x4"], inputs["x5"]]
+
+
+def unevenness(columns):
+    """The largest Kolmogorov distance of a column from the uniform distribution."""
+    return max(stats.kstest(column, "uniform").statistic for column in columns)
+
+
+def drawn(region, draws, seed=0):
+    return {str(name): column.values for name, column in region.sample(draws, seed).items()}
+
+
+def matched(function, prior, targets, **settings):
+    return in_waves(sd.Region.of(prior, targets, **settings), quick(function))

@@ -24,7 +24,8 @@ class Cuts:
 
     @classmethod
     def of(cls, space: Space, settings: Settings, waves: tuple[Wave, ...] = ()) -> Self:
-        cuts = cls(space, settings, Population.of(space, np.random.default_rng(settings.seed)))
+        rng = np.random.default_rng([settings.seed, 0])
+        cuts = cls(space, settings, Population.of(len(space.names), rng))
         for wave in waves:
             cuts = cuts.after(wave) if cuts.population.volume else cuts
         return cuts
@@ -32,7 +33,6 @@ class Cuts:
     def after(self, wave: Wave) -> Self:
         cuts = replace(self, waves=(*self.waves, wave))
         population = self.population.narrowed(
-            self.space,
             lambda points: wave.level(self.space.features(points)),
             cuts.keep,
             np.random.default_rng([self.settings.seed, len(cuts.waves)]),
@@ -50,7 +50,7 @@ class Cuts:
         return kept
 
     def implausibility(self, points: Floats) -> Floats:
-        """The largest over the waves. An emulator has no say once an earlier one rules a point out."""
+        """The largest over the waves. Each has a say only where the earlier ones keep a point."""
         features, found = self.space.features(points), np.zeros(len(points))
         alive = np.arange(len(points))
         for wave in self.waves:

@@ -89,7 +89,7 @@ def stopping_reason(region: Region) -> str:
     settings, volumes = region.cuts.settings, [1.0, *(v for v, _ in region.cuts.volumes)]
     if region.empty:
         return "every input is ruled out"
-    if region.waves and volumes[-1] > volumes[-2] / 2 and doubt(region) < ACCURATE:
+    if region.waves and volumes[-1] > 0.7 * volumes[-2] and doubt(region) < ACCURATE:
         return "the emulators' errors are small beside the targets'"
     if len(volumes) > 3 and volumes[-1] > 0.75 * volumes[-3]:
         return "the volume no longer falls"
@@ -110,14 +110,15 @@ def from_table(region: Region, table: Runs, revise: Callable[[Runs], Any] | None
     """As many waves as the runs support. Each takes those that are spread over what is left."""
     space, unused = region.cuts.space, np.ones(len(table), bool)
     points, reason = space.points(table.inputs), WAITING
+    features = space.features(points)
     places = np.unique(points, axis=0, return_inverse=True)[1]  # Replicates stay together.
     while reason == WAITING:
         rows = np.flatnonzero(unused & region.cuts.keep(points))
         if region.waves and table.ok[rows].sum() < FEWEST_RUNS:
             break
-        sample = region.cuts.population.points
-        scale, count = sample.std(axis=0), min(4 * len(rows), len(sample))
-        nearest = KDTree(points[rows] / scale).query(sample[:count] / scale)[1]
+        sample = space.features(region.cuts.population.points)
+        scale, count = sample.std(axis=0).clip(1e-12), min(4 * len(rows), len(sample))
+        nearest = KDTree(features[rows] / scale).query(sample[:count] / scale)[1]
         evenly = pd.unique(places[rows[nearest]])[:MOST_TRAINING]
         # Runs that crowd a small part belong to a later wave, unless that would be too small.
         if min(len(evenly), len(set(places[rows])) - len(evenly)) >= 2 * FEWEST_RUNS:

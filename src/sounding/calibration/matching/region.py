@@ -9,10 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import special
 
 from sounding.calibration.matching import diagnosis, storage
 from sounding.calibration.matching.cuts import Cuts
-from sounding.calibration.matching.population import copies, moved, restricted, spread
+from sounding.calibration.matching.moves import moved
+from sounding.calibration.matching.population import copies, spread
 from sounding.calibration.matching.settings import FEWEST_RUNS, Settings
 from sounding.calibration.matching.space import Space
 from sounding.calibration.matching.training import joined, settled, trained
@@ -27,7 +29,7 @@ from sounding.problem.prior import Prior
 from sounding.problem.targets import Targets
 from sounding.typing import Bools, Floats
 
-_MOST_MEMORY = 0.5
+_MOST_ERROR = 0.6  # Of the volume. More means that the sample descends from two or three points.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,7 +121,7 @@ class Region(Posterior):
         if not self.waves:
             return self.prior.design(runs, seed=seed)
         points = self._points(max(min(len(self.cuts.population.points), 1500), runs), seed)
-        return self.cuts.space.design(points[spread(points, runs)])
+        return self.cuts.space.design(points[spread(special.ndtr(points), runs)])
 
     def sample(self, draws: int, seed: int = 0) -> xr.Dataset:
         design = self.cuts.space.design(self._points(draws, seed))
@@ -131,7 +133,7 @@ class Region(Posterior):
         rows = copies(np.arange(len(points)), count, rng)
         if count <= len(points):
             return points[rows]
-        return moved(points, rows, restricted(self.cuts.space, self.cuts.keep), rng)[0]
+        return moved(points, rows, self.cuts.keep, rng)
 
     def _require_inputs(self) -> None:
         if self.empty:
@@ -162,7 +164,7 @@ class Region(Posterior):
         return float(np.nanmin((self.targets.implausibility(self.runs.outputs) ** 2).mean(axis=1)))
 
     def conflict(self) -> pd.DataFrame:
-        """Why the region is empty: the targets that cannot be met, and the discrepancy they lack."""
+        """Why the region is empty: the targets that conflict, and the discrepancy they lack."""
         return diagnosis.conflict(self.waves[-1], self.cuts.population.points, self.runs)
 
     @cached_property
@@ -171,14 +173,17 @@ class Region(Posterior):
             rows = self.conflict()["discrepancy"]
             needs = ", ".join(f"{sd:.3g} for {name}" for name, sd in rows.head(6).items())
             more = f", and {len(rows) - 6} more in the report" if len(rows) > 6 else ""
-            detail = f"Every input is ruled out. A further discrepancy would reconcile the targets: {needs}{more}."
-            return [Check("some inputs are not ruled out", False, detail)]
-        left = f"{self.volume:.3g} ± {self.volume_error:.1g} of the prior is left."
-        memory = self.cuts.population.memory
-        detail = f"Points keep a correlation of {memory:.2f} with their starts, and the limit is {_MOST_MEMORY}."
+            detail = "Every input is ruled out. This much more discrepancy would reconcile the"
+            return [
+                Check("some inputs are not ruled out", False, f"{detail} targets: {needs}{more}.")
+            ]
+        error = self.volume_error / self.volume
+        detail = f"Its volume is known to {error:.0%}, and the limit is {_MOST_ERROR:.0%}."
         return [
-            Check("some inputs are not ruled out", True, left),
-            Check("the region's sample has mixed", memory < _MOST_MEMORY, detail),
+            Check(
+                "some inputs are not ruled out", True, f"{self.volume:.3g} of the prior is left."
+            ),
+            Check("the region is sampled evenly", error < _MOST_ERROR, detail.replace("%", " %")),
         ]
 
     @property

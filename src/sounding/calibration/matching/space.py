@@ -1,4 +1,4 @@
-"""The prior's inputs as coordinates in which its density is simple."""
+"""The prior's inputs as the sampler sees them, and as the emulators do."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,10 +17,7 @@ MOST_INPUTS = 40
 
 
 class Space:
-    """An input that is even over a range runs from 0 to 1, and any other is its normal score.
-
-    So a volume is a share of the prior's probability.
-    """
+    """Points are the prior's normal scores, and a volume is a share of its probability."""
 
     def __init__(self, prior: Prior) -> None:
         self.prior = prior
@@ -39,23 +36,8 @@ class Space:
         even = self.discrete | [isinstance(u, Uniform | LogUniform) for u in unknowns]
         self.bounded = even & [name not in linked for name in self.names]
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return self.from_cube(rng.random((count, len(self.names))))
-
-    def from_cube(self, cube: Floats) -> Floats:
-        points = cube.copy()
-        points[:, ~self.bounded] = special.ndtri(cube[:, ~self.bounded].clip(2**-53))
-        return points
-
-    def to_cube(self, points: Floats) -> Floats:
-        return np.where(self.bounded, points, special.ndtr(points))
-
-    def log_density(self, points: Floats) -> Floats:
-        outside = (np.abs(points[:, self.bounded] - 0.5) > 0.5).any(axis=1)
-        return np.where(outside, -np.inf, -0.5 * (points[:, ~self.bounded] ** 2).sum(axis=1))
-
     def design(self, points: Floats) -> Design:
-        return Design(self.prior, self.to_cube(points), "random")
+        return Design(self.prior, special.ndtr(points), "random")
 
     def points(self, inputs: Mapping[Any, Any]) -> Floats:
         columns = columns_of(inputs)
@@ -63,7 +45,7 @@ class Space:
             raise InputError(f"input '{name}' is missing", f"Give {', '.join(self.names)}")
         rows = np.empty(len(columns[self.names[0]]))
         normal = self.prior.to_normal({name: columns.get(name, rows) for name in self.prior})
-        return np.where(self.bounded, special.ndtr(normal), normal.clip(-9, 9))
+        return normal.clip(-9, 9)
 
     def allows(self, inputs: Mapping[Any, Any]) -> Array:
         """Whether each row lies where the prior does."""
@@ -72,11 +54,12 @@ class Space:
         return np.all(tests, axis=0)
 
     def features(self, points: Floats) -> Floats:
-        """What an emulator sees: all the points that give the same inputs become one."""
+        """What an emulator sees: an input that is even over a range runs from 0 to 1."""
         if not self.discrete.any() or not len(points):
-            return points
-        design = self.design(points)
-        features = self.points(design)
+            return np.where(self.bounded, special.ndtr(points), points)
+        design = self.design(points)  # All the points that give the same inputs become one.
+        points = self.points(design)
+        features = np.where(self.bounded, special.ndtr(points), points)
         for axis in np.flatnonzero(self.categorical):
             name = self.names[axis]
             features[:, axis] = self.prior[name].codes(design[name])  # type: ignore[attr-defined]

@@ -31,7 +31,7 @@ def to_groups(cuts: Cuts) -> dict[str, xr.Dataset]:
         "families": ("member", population.families),
         "volumes": (("wave", "estimate"), np.reshape(cuts.volumes, (-1, 2))),
     }
-    attrs = {key: getattr(population, key) for key in ("founders", "volume", "memory")}
+    attrs = {key: getattr(population, key) for key in ("founders", "volume")}
     attrs |= {"settings": json.dumps(asdict(cuts.settings)), "prior": spelt(cuts.space.prior)}
     groups = {"region": xr.Dataset(arrays, attrs=attrs)}
     for number, wave in enumerate(cuts.waves, 1):
@@ -63,7 +63,7 @@ def from_groups(groups: Groups, prior: Prior) -> Cuts:
         )
         rest = wave["origin"].values, wave["frame"].values, tuple(json.loads(wave.dropped))
         waves.append(Wave(space, settings, float(wave.cutoff), targets, surrogates, *rest))
-    numbers = int(data.founders), float(data.volume), float(data.memory)
+    numbers = int(data.founders), float(data.volume)
     population = Population(data["points"].values, data["families"].values, *numbers)
     volumes = tuple(map(tuple, data["volumes"].values.tolist()))
     return Cuts(space, settings, population, tuple(waves), volumes)

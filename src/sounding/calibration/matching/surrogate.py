@@ -1,5 +1,6 @@
 """The emulator of one target in one wave: fitted, validated, and repaired or dropped."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from sounding.emulators import bayes_linear_fit, cross_validation
 from sounding.emulators.fitting import Fit, find_mode
+from sounding.emulators.process import Process
 from sounding.emulators.search import Candidate
 from sounding.emulators.settings import Settings
 from sounding.typing import Bools, Floats
@@ -15,7 +17,7 @@ _SHIFTS = (0.02, 0.5)  # Of the target, added before taking logarithms.
 _REACH = 3.0  # The standard deviations within which a validation run should lie.
 _STRAYS = 0.01  # The share of runs that may lie beyond that.
 _MOST_WIDENING = 4.0  # An emulator whose standard deviation needs more is dropped.
-_BLOCK = 2**15  # Correlations held at once, which then stay in the processor's cache.
+_BLOCK = 2**17  # Correlations held at once, which then stay in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Scale:
         )
 
     def towards(self, mean: Floats, sd: Floats, aim: Floats | float) -> tuple[Floats, Floats]:
-        """In the output's units. A logarithm makes the spread lopsided: this is that on aim's side."""
+        """In the output's units. A logarithm makes the spread lopsided, so `aim` picks a side."""
         centre = self.inverse(mean)
         edge = self.inverse(mean + np.copysign(_REACH * sd, aim - centre))
         return centre, np.abs(edge - centre) / _REACH
@@ -98,12 +100,20 @@ class Surrogate:
     def predict(self, points: Floats, aim: Floats | float) -> tuple[Floats, Floats]:
         """The centre, and the standard deviation on the side of `aim`."""
         mean, variance = np.zeros((2, len(points)))
-        if self.fit:
-            [process] = self.fit.processes
-            step = max(_BLOCK // len(process.points), 256)
-            for rows in (slice(start, start + step) for start in range(0, len(points), step)):
-                mean[rows], variance[rows] = process.predict(points[rows])
+        for process, rows in self._blocks(len(points)):
+            mean[rows], variance[rows] = process.predict(points[rows])
         return self.scale.towards(mean, self.widening * np.sqrt(variance), aim)
+
+    def centre(self, points: Floats) -> Floats:
+        mean = np.zeros(len(points))
+        for process, rows in self._blocks(len(points)):
+            mean[rows] = process.mean(points[rows])
+        return self.scale.inverse(mean)
+
+    def _blocks(self, count: int) -> Iterator[tuple[Process, slice]]:
+        for process in self.fit.processes if self.fit else ():
+            step = _BLOCK // len(process.points)
+            yield from ((process, slice(row, row + step)) for row in range(0, count, step))
 
     def noise(self, points: Floats) -> Floats | float:
         """The standard deviation of a run about the mean, with doubt about that counted in."""

@@ -65,12 +65,17 @@ class Wave:
         found = np.array([s.predict((features - self.origin) @ self.frame, z) for s, z in pairs])
         return found[:, 0].T, found[:, 1].T
 
-    def compare(self, features: Floats, target: int) -> Comparison:
+    def compare(self, features: Floats, target: int, beyond: float = 0.0) -> Comparison:
+        """The emulator's deviation is left at 0 where the miss is not `beyond` so many others."""
         surrogate, points = self.surrogates[target], (features - self.origin) @ self.frame
         aim, discrepancy = self.tolerance.at(features, target)
-        mean, sd = surrogate.predict(points, aim)
-        noise = surrogate.noise(points) + 0 * sd
+        mean, sd = np.zeros((2, len(points)))
+        noise, far = surrogate.noise(points) + sd, np.ones(len(points), bool)
         allowed = np.sqrt(self.tolerance.error[target, target] + discrepancy**2 + noise**2)
+        if beyond:
+            mean = surrogate.centre(points)
+            far = np.abs(aim - mean) > beyond * allowed
+        mean[far], sd[far] = surrogate.predict(points[far], aim[far])
         return Comparison(aim - mean, sd, discrepancy, noise, allowed)
 
     def comparisons(self, features: Floats) -> Comparison:
@@ -102,10 +107,13 @@ class Wave:
     def keeps(self, features: Floats, level: float = 1.0) -> Bools:
         """As `level` would say, but a point is tested no further once it is ruled out."""
         alive, strikes = np.arange(len(features)), np.zeros(len(features), int)
+        limit, missed = level * self.cutoff, 1.0
         for target in range(len(self.targets)):
             if len(alive):
-                found = self.each(self.compare(features[alive], target))
-                strikes[alive] += ~(found <= level * self.cutoff)
+                # Once few points are being lost, most can pass on the emulator's mean alone.
+                found = self.compare(features[alive], target, limit if missed < 0.3 else 0)
+                strikes[alive] += (struck := ~(self.each(found) <= limit))
+                missed = struck.mean()
                 alive = alive[strikes[alive] < self.settings.nth]
         if self.settings.multivariate and len(alive):
             alive = alive[self.level(features[alive]) <= level]
