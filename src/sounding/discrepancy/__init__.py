@@ -1,0 +1,1 @@
+"""How far a simulator is from reality: by experiments on it, and from its misfit."""
