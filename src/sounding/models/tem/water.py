@@ -1,5 +1,6 @@
 """TEM's water balance, after Vörösmarty and others (1989). Depths are in mm."""
 
+import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ from sounding.typing import Array
 
 LANGLEYS_A_DAY = 2.064  # cal cm-2 day-1 in one W m-2.
 SNOW_BELOW = -1.0  # °C
+HIGHLAND = 500.0  # Above this many metres, snow takes two months to melt.
 
 
 class Soil(NamedTuple):
@@ -57,18 +59,29 @@ def snow_step(
 
 def drying(wetness: Array) -> Array:
     """The share of demand that a soil meets, when it holds this share of its capacity."""
-    return jnp.expm1(-5 * wetness) / jnp.expm1(-5.0)
+    return (1 - jnp.exp(-5 * wetness)) / (1 - math.exp(-5))
 
 
 def evapotranspiration(
-    available: Array, capacity: Array, inflow: Array, demand: Array, days: Array
+    available: Array, capacity: Array, inflow: Array, demand: Array, days: Array, ramp: float = 0
 ) -> Array:
-    """A month's loss, when its `inflow` of rain and melt comes in showers of random depth."""
-    supply = jnp.maximum(inflow, 1e-9)  # A dry month is the limit of a nearly dry one.
+    """A month's loss, when its `inflow` of rain and melt comes in showers of random depth.
+
+    As published, it jumps to the demand when inflow reaches that. With a `ramp` it gets there
+    gradually, as inflow exceeds demand by up to that share.
+    """
+    supply = jnp.maximum(inflow, 1e-6)  # A dry month is the limit of a nearly dry one.
     met, daily = drying(available / capacity), demand / days
-    shower = supply / (days * -jnp.expm1(-0.005 * supply))
-    kept = met + (1 - met) * jnp.exp(-daily / shower)
-    kept -= jnp.exp(-(daily + capacity - available) / shower)
+    per_shower = days * (1 - jnp.exp(-0.005 * supply)) / supply
+    kept = met + (1 - met) * jnp.exp(-daily * per_shower)
+    kept -= jnp.exp(-(daily + capacity - available) * per_shower)
     gain = supply * kept - demand * met
     limited = jnp.clip(inflow - gain, 0, jnp.minimum(demand, inflow + available))
-    return jnp.where(inflow >= demand, demand, limited)
+    ample = jnp.clip((inflow / demand - 1) / ramp, 0, 1) if ramp else inflow >= demand
+    return limited + ample * (demand - limited)
+
+
+def snow_store_yield(thawed_months: Array, elevation: Array) -> Array:
+    """The share of drained meltwater that runs off in a month."""
+    later = jnp.where((thawed_months == 2) & (elevation > HIGHLAND), 0.25, 0.5)
+    return jnp.where(thawed_months < 2, 0.1 * thawed_months, later)
