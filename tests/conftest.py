@@ -7,6 +7,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 settings.load_profile("seeded")
 
+# The command's cache of compiled code goes here, and not into the user's home.
+os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "user")
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -9,6 +9,7 @@ import typer
 from rich.console import Console
 
 from sounding import __version__
+from sounding.compile_cache import keep_compiled_code
 from sounding.errors import ComputationError, InputError
 from sounding.study.registry import EXAMPLES, look_up
 
@@ -35,6 +36,7 @@ def main(
     ] = False,
 ) -> None:
     """Calibrate a simulator against observations, and forecast with an error bar that holds."""
+    keep_compiled_code()
 
 
 @contextmanager

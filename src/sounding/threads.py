@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib.util import find_spec
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -14,6 +15,15 @@ Item, Made = TypeVar("Item"), TypeVar("Made")
 def usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def has_gpu() -> bool:
+    """JAX is slow to import, so it is asked only if it has a plugin for one."""
+    if find_spec("jax_plugins") is None:
+        return False
+    import jax
+
+    return bool(jax.default_backend() == "gpu")
 
 
 def in_threads(function: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:

@@ -1,15 +1,26 @@
-"""Derivatives of an emulator's mean, by JAX."""
+"""An emulator in JAX: for derivatives, and for a GPU."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from sounding.emulators.encoding import Encoding
 from sounding.emulators.response import Response
 from sounding.precision import compiled
-from sounding.typing import Array
+from sounding.typing import Array, Floats
+
+
+def predict_compiled(response: Response, points: Floats, block: int, out: Floats) -> Floats:
+    """The mean and variance, in blocks of one size, so that it compiles once."""
+    predict, block = compiled(response.predict), min(block, len(points))
+    for start in (*range(0, len(points) - block, block), len(points) - block):
+        out[0, start : start + block], out[1, start : start + block] = predict(
+            points[start : start + block]
+        )
+    return out
 
 
 class Traced:

@@ -26,7 +26,7 @@ from sounding.io.results import Groups, load_groups, save
 from sounding.problem.checks import Check
 from sounding.problem.prior import Prior
 from sounding.problem.simulator import Linearisable
-from sounding.threads import in_threads
+from sounding.threads import has_gpu, in_threads
 from sounding.typing import Array, Floats
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from sounding.emulators.derivatives import Traced
 
 _BLOCK = 2**18  # Correlations held at once.
+_GPU_BLOCK, _WORTH_A_GPU = 2**25, 5e8  # In correlations, too.
 _CANDIDATES = 1500
 
 
@@ -74,6 +75,11 @@ class Emulator(Linearisable):
 
     def _moments(self, response: Response, points: Floats) -> Floats:
         moments = np.empty((2, len(points), response.centre.size))
+        runs, processes = int(self.runs.ok.sum()), sum(len(f.processes) for f in response.fits)
+        if len(points) * runs * processes > _WORTH_A_GPU and has_gpu():
+            from sounding.emulators.derivatives import predict_compiled
+
+            return predict_compiled(response, points, _GPU_BLOCK // runs, out=moments)
 
         def fill(rows: slice) -> None:
             moments[0, rows], moments[1, rows] = response.predict(points[rows])
