@@ -18,7 +18,7 @@ def oudin(time: Array, temperature: Floats, latitude: float, step: float) -> Flo
 
 def sunshine(starts: pd.DatetimeIndex, latitude: float, step: float) -> Floats:
     """Radiation at the top of the atmosphere in each step, in MJ m-2."""
-    year, north = 2 * np.pi * starts.dayofyear.to_numpy() / 365, np.radians(latitude)
+    year, north = 2 * np.pi * starts.day_of_year.to_numpy() / 365, np.radians(latitude)
     declination = 0.409 * np.sin(year - 1.39)
     steady, swinging = np.sin(north) * np.sin(declination), np.cos(north) * np.cos(declination)
     sunset = np.arccos(np.clip(-steady / swinging, -1, 1))

@@ -42,5 +42,6 @@ def require_complete(forcing: xr.Dataset, names: Iterable[str]) -> None:
         wrong = ~np.isfinite(values) | (values < (-90 if name == "temperature" else 0))
         if wrong.any():
             first = np.argmax(wrong)
-            problem = f"{name} is {values[first]:g} on {when(forcing['time'].values[first])}"
-            raise InputError(problem, "Fill the gap, since a model cannot step over it")
+            value = f"{values[first]:g}".replace("nan", "missing")
+            problem = f"{name} is {value} on {when(forcing['time'].values[first])}"
+            raise InputError(problem, "Give a value, since a model cannot step over it")
