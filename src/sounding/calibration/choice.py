@@ -22,6 +22,7 @@ METHODS = {
     "smc": "sampling:by_smc",
     "nuts": "sampling:by_nuts",
     "resampling": "sampling:by_resampling",
+    "variational": "sampling:by_variational",
 }
 PDE_METHODS = {"variational": "laplace:laplace"}
 AUTO = {

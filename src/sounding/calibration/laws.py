@@ -21,7 +21,7 @@ def exponential_power(z: Array, beta: Array) -> Array:
 
 
 def scale_integrated(z: Array, beta: Array, least: float) -> Array:
-    """The same, integrated over a scale σ with the prior 1/σ. `least` keeps a perfect fit finite."""
+    """The same, integrated over a scale σ of prior 1/σ. `least` keeps a perfect fit finite."""
     xp, count = z.__array_namespace__(), z.shape[-1]
     power, log_c, log_omega = _constants(beta)
     total = log_c + xp.log(_powers(z, power) + count * least**power)

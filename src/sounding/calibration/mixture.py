@@ -97,6 +97,10 @@ class Mixture:
         gammas = special.gammaln((freedom + size) / 2) - special.gammaln(freedom / 2)
         return np.log(self.shares) - volumes + gammas - size / 2 * np.log(np.pi * freedom)
 
+    def within(self) -> Floats:
+        """The parts' mean scale matrix, which leaves out the distances between them."""
+        return np.tensordot(self.shares, self.factors @ self.factors.mT, 1)
+
     def whitened(self, points: Floats) -> Floats:
         """(part, point, coordinate)."""
         return (points - self.means[:, None]) @ self._inverses

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -74,29 +75,34 @@ class Mover:
         gains: Floats,
         rng: np.random.Generator,
     ) -> None:
-        self._features, self._exponents, self._guides, self._rng = features, exponents, guides, rng
+        self.features, self.exponents, self.guides, self.rng = features, exponents, guides, rng
         merit = (gains[0] / gains[1] + 1e-12) ** 2
         self._chances = np.cumsum(_RAREST + (1 - KINDS * _RAREST) * merit / merit.sum())
         self._spread = np.vstack([guide.archive for guide in guides]).std(axis=0) + 1e-100
-        self.gains = gains / 2
+        self._gains = gains / 2
 
     def __call__(self, points: Floats, features: Floats) -> tuple[Floats, Floats]:
-        rng, half = self._rng, len(points) // 2
+        rng, half = self.rng, len(points) // 2
         kinds = np.searchsorted(self._chances[:-1], rng.random(len(points)))
-        halves = zip(self._guides, (slice(half), slice(half, None)), strict=True)
+        halves = zip(self.guides, (slice(half), slice(half, None)), strict=True)
         proposals = [guide.propose(points[rows], kinds[rows], rng) for guide, rows in halves]
         trial, ratio = map(np.concatenate, zip(*proposals, strict=True))
-        found = self._features(trial)
+        found = self.features(trial)
         ratio += self._log_density(trial, found) - self._log_density(points, features)
         chance = np.exp(np.minimum(ratio, 0))
         # Distance, not its square, or rare long leaps would crowd out moves that free a chain.
         distance = np.linalg.norm((trial - points) / self._spread, axis=1)
-        self.gains += [np.bincount(kinds, w, KINDS) for w in (chance * distance**1.5, None)]
+        self._gains += [np.bincount(kinds, w, KINDS) for w in (chance * distance**1.5, None)]
         accepted = (rng.random(len(points)) < chance)[:, None]
         return np.where(accepted, trial, points), np.where(accepted, found, features)
 
+    @property
+    def learnt(self) -> dict[str, Any]:
+        """The fields of a `Population` that the next mover starts from."""
+        return {"gains": self._gains}
+
     def _log_density(self, points: Floats, features: Floats) -> Floats:
-        return tilt(features, self._exponents) - np.vecdot(points, points) / 2
+        return tilt(features, self.exponents) - np.vecdot(points, points) / 2
 
 
 def tilt(features: Floats, exponents: Floats) -> Floats:

@@ -47,7 +47,7 @@ class NormalMap:
 
 def _pieces(law: Distribution) -> Floats:
     """Hermite's cubics, with slopes limited so that none overshoots."""
-    knots = np.linspace(-_REACH, _REACH, _KNOTS + 1) + [[-_NUDGE], [0], [_NUDGE]]
+    knots = np.linspace(-_REACH, _REACH, _KNOTS + 1) + _NUDGE * np.array([[-1], [0], [1]])
     with np.errstate(all="ignore"):
         values = law.from_normal(4 * np.sinh(knots).reshape(-1, 1)).reshape(3, -1)
     before, at, after = values.clip(-1e300, 1e300)

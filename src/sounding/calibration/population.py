@@ -2,15 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
-from sounding.calibration.diagnostics import GROUPS
 from sounding.calibration.moves import KINDS
+from sounding.calibration.sources import BATCH
 from sounding.calibration.target import Target
 from sounding.errors import InputError
 from sounding.io.results import load_groups, save
@@ -30,13 +31,18 @@ class Population:
     exponents: Floats
     goal: Floats
     log_weights: Floats | None = None  # Of unequally weighted first draws.
-    log_evidence: Floats = field(default_factory=lambda: np.zeros(GROUPS))
-    evidence_variance: float = 0.0
     gains: Floats = field(default_factory=lambda: np.ones((2, KINDS)))
     searching: bool = True  # The goal still follows the best fit's residuals.
     stage: int = 0
     sweeps: int = 0  # Made at the goal, of which every `stride`-th is kept.
     stride: int = 1
+    step: float = 0.4  # Of NUTS, which has had so many `divergent` trajectories.
+    divergent: int = 0
+
+    @classmethod
+    def first(cls, points: Floats, features: Floats, log_weights: Floats | None = None) -> Self:
+        exponents = np.eye(features.shape[-1])[-1]
+        return cls(points, features, exponents, 1 - exponents, log_weights)
 
     @property
     def arrived(self) -> bool:
@@ -68,7 +74,7 @@ class Checkpoint:
         )
         save({"checkpoint": data}, self._path)
 
-    def load(self) -> Population | None:
+    def load(self, features: Callable[[Floats], Floats]) -> Population | None:
         if self._path is None or not self._path.exists():
             return None
         data = load_groups(self._path).get("checkpoint")
@@ -80,8 +86,8 @@ class Checkpoint:
         population = Population(**plain, **{str(k): v.values for k, v in data.items()})
         # Whatever has changed in the model, its data or the errors, it shows in the likelihood.
         target, before = self._target, (self._target.runs, self._target.failures)
-        again = target.log_likelihoods(population.points[:16, -1])
-        same = np.allclose(again, population.features[:16, -1, :-1], rtol=1e-10)
+        again = features(population.points[:BATCH, -1])
+        same = np.allclose(again, population.features[:BATCH, -1], rtol=1e-9)
         target.runs, target.failures = counts[:2] if same else before
         target.source.reasons.clear()
         target.source.reasons.update(counts[2] if same else {})

@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import xarray as xr
 
 from sounding.calibration import fit
 from sounding.calibration.diagnostics import Diagnosis
+from sounding.calibration.evidence import Evidence
 from sounding.calibration.likelihood import Likelihood, Simulated
 from sounding.calibration.summaries import labelled, tabulated
 from sounding.calibration.target import Target
@@ -32,20 +33,13 @@ _PRIOR_DRAWS = 2000
 _FACTS = ("inputs", "method", "reason", "misfit", "weights", "runs", "failures", "reasons", "best")
 
 
-class Evidence(NamedTuple):
-    """The log of the marginal likelihood, as tempered, and its standard error."""
-
-    log: float
-    error: float
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class SampledPosterior(Posterior):
     """`draws` (chain, draw) hold the simulator's `inputs` and the error models' unknowns.
 
     By output, `weights` are the powers of the likelihoods, `fits` hold what was observed and the
-    mean simulation, and `residuals` can draw new observations. Of the simulator's `runs`, `failures`
-    gave no likelihood, for these `reasons`. `best` is the inputs of the likeliest draw.
+    mean simulation, and `residuals` can draw new observations. Of the simulator's `runs`,
+    `failures` gave no likelihood, for these `reasons`. `best` is the likeliest draw's inputs.
     """
 
     draws: xr.Dataset
@@ -63,7 +57,8 @@ class SampledPosterior(Posterior):
     best: dict[str, Any]
     evidence: Evidence | None = None
     reason: str = "it was asked for"
-    emulator: Emulator | None = field(default=None)
+    emulator: Emulator | None = None
+    laplace: xr.Dataset | None = None  # The approximation that a variational method began with.
 
     @classmethod
     def of(
@@ -177,14 +172,14 @@ class SampledPosterior(Posterior):
         return figures.residuals(self)
 
     def to_groups(self, draws: int = 20, seed: int = 0) -> Groups:
-        """Every draw, in ArviZ's layout. If a check failed they are kept, but not as `posterior`."""
+        """Every draw, in ArviZ's layout. If a check failed, they are not named `posterior`."""
         facts = {key: getattr(self, key) for key in (*_FACTS, "evidence")}
         facts["outputs"] = list(self.fits)
         groups = {
             "calibration": self.table.assign_attrs(facts=json.dumps(facts)),
             "posterior" if self.converged else "unconverged": self.draws,
             "prior": self.prior_draws,
-        }
+        } | ({} if self.laplace is None else {"laplace": self.laplace})
         for name, data in self.fits.items():
             groups[f"fits/{_storable(name)}"] = data
             groups[f"residuals/{_storable(name)}"] = self.residuals[name].to_dataset()
@@ -207,6 +202,7 @@ class SampledPosterior(Posterior):
                 name: Residuals.from_dataset(read(f"residuals/{key}"))
                 for name, key in stored.items()
             },
+            laplace=read("laplace") if "laplace" in groups else None,
             evidence=facts["evidence"] and Evidence(*facts["evidence"]),
             **{key: facts[key] for key in _FACTS},
         )

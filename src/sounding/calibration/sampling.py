@@ -32,6 +32,12 @@ def by_nuts(*problem: Any, **options: Any) -> SampledPosterior:
     return _sampled(nuts, *problem, **options)
 
 
+def by_variational(*problem: Any, **options: Any) -> SampledPosterior:
+    from sounding.calibration.variational import variational
+
+    return _sampled(variational, *problem, **options)
+
+
 def by_resampling(simulator: Any, *problem: Any, **options: Any) -> SampledPosterior:
     from sounding.calibration.resampling import resample, resample_table
 

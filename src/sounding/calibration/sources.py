@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.spatial.distance import cdist
 
 from sounding.calibration.likelihood import Patterns, Simulated
 from sounding.emulators.emulator import Emulator
@@ -27,6 +28,8 @@ def source_of(
 ) -> "Source":
     if isinstance(simulator, Emulator):
         return Emulated(simulator, prior, names)
+    if isinstance(simulator, Runs):
+        return Stored(simulator, prior, names)
     if isinstance(simulator, Traceable):
         return Compiled(simulator, prior, names)
     return Source(simulator, prior, names, executor)
@@ -52,8 +55,7 @@ class Source:
 
     def _example(self, prior: Prior) -> xr.Dataset:
         for seed, count in enumerate((1, 15, 240)):
-            given = isinstance(self.simulator, Runs)
-            runs = self.simulator if given else evaluate(self.simulator, prior.sample(count, seed))
+            runs = evaluate(self.simulator, prior.sample(count, seed))
             if runs.ok.any():
                 return runs.outputs.isel(run=runs.ok.argmax(), drop=True)
         raise ComputationError(f"every run failed: {next(iter(runs.reasons()))}")
@@ -81,6 +83,22 @@ class Source:
     def trace(self, inputs: Mapping[str, Array]) -> Outputs:
         """One run, in JAX."""
         raise InputError("JAX cannot trace this simulator", "Write it as a JaxFunction or Process")
+
+
+class Stored(Source):
+    """Past runs, which can only be looked up."""
+
+    def _example(self, prior: Prior) -> xr.Dataset:
+        if not self.simulator.ok.any():
+            raise InputError("none of the runs succeeded", "Give some that did")
+        self._prior = prior
+        return self.simulator.outputs.isel(run=self.simulator.ok.argmax(), drop=True)
+
+    def __call__(self, columns: Mapping[str, Array]) -> Outputs:
+        made = {name: self.simulator.inputs.get(name, self.simulator.ok) for name in self._prior}
+        known, wanted = map(self._prior.to_normal, (made, columns))
+        rows = [cdist(known, point[None], "sqeuclidean").argmin() for point in wanted]
+        return self.read(self.simulator.select(rows))
 
 
 class Compiled(Source):

@@ -10,7 +10,7 @@ import numpy as np
 
 from sounding.calibration.likelihood import Likelihood, Simulated
 from sounding.calibration.normal_map import NormalMap
-from sounding.calibration.sources import BATCH, Outputs, Source, source_of
+from sounding.calibration.sources import BATCH, Compiled, Emulated, Outputs, source_of
 from sounding.calibration.summaries import require_storable
 from sounding.ensemble.executor import Executor
 from sounding.errors import InputError
@@ -51,9 +51,25 @@ class Target:
         self.prior, self.allowed = prior.extended(**own), allowed
         self.size, self.map = self.prior.size, NormalMap(self.prior)
         self.differentiable = self.map.smooth and isinstance(simulator, Linearisable)
-        self.traceable = self.map.smooth and type(source) is not Source
+        self.traceable = self.map.smooth and isinstance(source, Compiled | Emulated)
+        self.least_values = 3 * self.size + 10  # Independent ones, for a fit to be found.
         self.runs = self.failures = 0
         self._seconds = 0.0
+
+    def placed(self, inputs: Mapping[str, Array], rng: np.random.Generator) -> Floats:
+        """Coordinates of these inputs, with the error models' unknowns drawn from their prior."""
+        normal = self.inputs.to_normal(inputs)
+        normal = np.hstack([normal, rng.normal(size=(len(normal), self.size - self.inputs.size))])
+        if not self.map.smooth:  # A discrete value has a range of coordinates.
+            discrete = [n for n, u in self.inputs.items() if getattr(u, "discrete", False)]
+            sizes = [unknown.size for unknown in self.prior.values()]
+            nudged = np.repeat([name in discrete for name in self.prior], sizes)
+            for width in (1, 0.2, 0.02):
+                trial = normal + nudged * width * rng.normal(size=normal.shape)
+                values = self.map(trial)
+                same = np.all([values[name] == inputs[name] for name in discrete], axis=0)
+                normal = np.where(np.reshape(same, (-1, 1)), trial, normal)
+        return normal
 
     def log_likelihoods(self, normal: Floats) -> Floats:
         """(row, output). It is -inf where a run fails, gives NaN or is not allowed."""

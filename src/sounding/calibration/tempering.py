@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from sounding.calibration.diagnostics import GROUPS, effective_count
+from sounding.calibration.evidence import log_prior
 from sounding.calibration.mixture import Mixture
 from sounding.calibration.moves import Mover, guides, tilt
 from sounding.calibration.population import Population
@@ -32,8 +33,7 @@ class Tempering:
     def features(self, points: Floats) -> Floats:
         ratio = np.zeros(len(points))
         if self.start is not None:
-            log_prior = -(np.vecdot(points, points) + points.shape[1] * np.log(2 * np.pi)) / 2
-            ratio = self.start.log_density(points) - log_prior
+            ratio = self.start.log_density(points) - log_prior(points)
         return np.column_stack([self.target.log_likelihoods(points), ratio])
 
     def first(self) -> Population:
@@ -51,9 +51,7 @@ class Tempering:
                     f"only {alive.sum()} of {count:,} runs gave a likelihood. Narrow the prior to "
                     "where the model runs, and check that it gives no NaN where it is observed."
                 )
-        exponents = np.eye(features.shape[1])[-1]
-        shape = (self.chains, steps, -1)
-        return Population(points.reshape(shape), features.reshape(shape), exponents, 1 - exponents)
+        return Population.first(*(a.reshape(self.chains, steps, -1) for a in (points, features)))
 
     def advance(self, now: Population) -> Population:
         """Reweight as far towards the goal as the draws bear, resample, and move."""
@@ -63,8 +61,6 @@ class Tempering:
             return now
         exponents, logs = _reweighted(now)
         weights = special.softmax(logs, axis=1)
-        increments = special.logsumexp(logs, axis=1) - np.log(logs.shape[1])
-        per_chain = weights.reshape(self.chains, -1).sum(axis=1) * self.chains / GROUPS
         points, features = (
             a.reshape(GROUPS, logs.shape[1], -1) for a in (now.points, now.features)
         )
@@ -72,20 +68,14 @@ class Tempering:
         many = points[groups, resampled(weights, min(logs.shape[1], 1024), rng)]
         mover = self.mover(many, exponents, now.gains, rng)
         chosen = groups, resampled(weights, self.chains // GROUPS, rng)
-        starts = (a[chosen].reshape(self.chains, -1) for a in (points, features))
-        steps = self._until_mixed(mover, exponents, *starts)
+        points, features = (a[chosen].reshape(self.chains, -1) for a in (points, features))
+        if now.log_weights is not None:  # Stored outputs may be rounded, or of another version.
+            again = self.features(points)
+            features = np.where(np.isfinite(again[:, :1]), again, features)
+        steps = self._until_mixed(mover, exponents, points, features)
         points, features = (np.stack(a, axis=1) for a in zip(*steps, strict=True))
-        return replace(
-            now,
-            points=points,
-            features=features,
-            exponents=exponents,
-            log_weights=None,
-            log_evidence=now.log_evidence + increments,
-            evidence_variance=now.evidence_variance + float(per_chain.var(ddof=1)) / self.chains,
-            gains=mover.gains,
-            stage=now.stage + 1,
-        )
+        changes = {"exponents": exponents, "log_weights": None, "stage": now.stage + 1}
+        return replace(now, points=points, features=features, **changes | mover.learnt)
 
     def mover(
         self, points: Floats, exponents: Floats, gains: Floats, rng: np.random.Generator
@@ -101,7 +91,7 @@ class Tempering:
         """
         logs = tilt(now.features, now.goal)
         best = now.points[np.unravel_index(logs.argmax(), logs.shape)]
-        goal = np.append(self.target.tempering(best, least=3 * self.target.size + 10), 0)
+        goal = np.append(self.target.tempering(best, self.target.least_values), 0)
         there = np.array_equal(now.exponents, now.goal)
         if there and (goal <= now.exponents * (1 + _SETTLED)).all():
             goal = np.append(self.target.tempering(best), 0)
@@ -128,7 +118,7 @@ def _reweighted(now: Population) -> tuple[Floats, Floats]:
     base = 0 if now.log_weights is None else now.log_weights.reshape(GROUPS, -1)
     wanted = _KEPT * effective_count(base + np.where(np.isinf(slope), -np.inf, 0)).sum()
     if now.log_weights is not None:
-        wanted = min(wanted, 2000)  # Of a large ensemble, a stage's worth will do.
+        wanted = min(wanted, 1000)  # Of a large ensemble, a stage's worth will do.
     if effective_count(base + slope).sum() >= wanted:
         return now.goal, base + slope
     low, high = -200.0, 0.0
