@@ -1,18 +1,35 @@
 """Choosing how to push a posterior through a simulator."""
 
+import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from sounding.calibration.laplace import LaplacePosterior
-from sounding.errors import InputError
+from sounding.errors import InputError, suggest
 from sounding.fields.pde import PDE
 from sounding.prediction.adjoint import adjoint_forecast
+from sounding.prediction.propagation import propagate
 from sounding.problem.forecast import Forecast
 from sounding.problem.posterior import Posterior
-from sounding.problem.simulator import Simulator
 
 
-def forecast(simulator: Simulator, posterior: Posterior, **options: Any) -> Forecast:
-    """The simulator's quantities through time, with their bands. `options` go to the method."""
-    if not (isinstance(simulator, PDE) and isinstance(posterior, LaplacePosterior)):
-        raise InputError("only a PDE's Laplace posterior can be forecast", "Give both")
-    return adjoint_forecast(simulator, posterior, **options)
+def forecast(
+    simulator: Any, posterior: Posterior | Mapping[str, Posterior], **options: Any
+) -> Forecast:
+    """The simulator's quantities through time, with their bands. `options` go to the method.
+
+    Several structures are combined if simulators and posteriors are both given by name.
+    """
+    if isinstance(simulator, PDE):
+        if not isinstance(posterior, LaplacePosterior):
+            raise InputError("a PDE is forecast from its Laplace posterior", "Give that")
+        return adjoint_forecast(simulator, posterior, **options)
+    known = list(inspect.signature(propagate).parameters)[2:]
+    for key in options.keys() - known:
+        raise InputError(f"a forecast has no option '{key}'", suggest(key, known))
+    simulators, posteriors = (
+        given if isinstance(given, Mapping) else {"": given} for given in (simulator, posterior)
+    )
+    if not simulators or simulators.keys() != posteriors.keys():
+        raise InputError("the simulators and posteriors do not pair up", "Give them the same names")
+    return propagate(simulators, posteriors, **options)

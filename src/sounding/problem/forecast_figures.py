@@ -13,7 +13,7 @@ from sounding.problem.scores import highest_tenth, quantiles_of
 _WIDE = (9.6, 2.9)
 _READABLE = 400  # Steps that one panel shows clearly.
 # Okabe and Ito's palette, and then colours from Tol's.
-_COLOURS = (
+COLOURS = (
     *(plotting.BLUE, plotting.ORANGE, plotting.GREEN, plotting.PURPLE, "#56B4E9", plotting.RED),
     *("#F0E442", "#332288", "#882255", "#999933", plotting.GREY),
 )
@@ -61,10 +61,10 @@ def _series(axis: Any, name: str, data: xr.Dataset, observed: xr.Dataset | None)
             observed["time"], observed["observed"], "k.", ms=size, label="observed, not fitted"
         )
     axis.set_ylabel(plotting.label(name, data["mean"].attrs["units"]))
-    _label_time(axis, time)
+    label_time(axis, time)
 
 
-def _label_time(axis: Any, time: xr.DataArray) -> None:
+def label_time(axis: Any, time: xr.DataArray) -> None:
     if time.dtype.kind == "M":
         axis.xaxis.set_major_formatter(dates.ConciseDateFormatter(axis.xaxis.get_major_locator()))
     else:
@@ -92,7 +92,7 @@ def _beside_the_prior(name: str, data: xr.Dataset) -> Figure:
     axes[1].plot(time, uncertain["sd"], color=plotting.BLUE, label="posterior")
     axes[1].set_ylabel(plotting.label("standard deviation", data["mean"].attrs["units"]))
     axes[1].set_yscale("log" if data["sd"].max() > 0 else "linear")
-    _label_time(axes[1], time)
+    label_time(axes[1], time)
     for axis in axes:
         axis.legend(frameon=False)
     return figure
@@ -127,7 +127,7 @@ def budget(name: str, data: xr.Dataset) -> Figure:
     figure, axes = plotting.panels(1, 2 if series else 1, (4.8, 3.2))
     sources = [plotting.label(source) for source in variance["source"].values]
     totals = variance.sum(data["mean"].dims).values
-    bars = axes[0].barh(sources, 100 * totals / (totals.sum() or 1), color=_COLOURS)
+    bars = axes[0].barh(sources, 100 * totals / (totals.sum() or 1), color=COLOURS)
     axes[0].bar_label(bars, fmt="%.1f", padding=3)
     axes[0].set(xlabel=f"share of the variance of {plotting.label(name)} (%)", xlim=(0, 112))
     axes[0].invert_yaxis()
@@ -140,10 +140,10 @@ def budget(name: str, data: xr.Dataset) -> Figure:
         parts = np.column_stack([parts[:, group].sum(axis=1) for group in groups])
         along = xr.DataArray(np.linspace(2.5, 97.5, 20), name="percentile of the forecast")
     with np.errstate(invalid="ignore"):
-        axes[1].stackplot(along.values, 100 * parts / parts.sum(axis=0), colors=_COLOURS)
+        axes[1].stackplot(along.values, 100 * parts / parts.sum(axis=0), colors=COLOURS)
     axes[1].set(ylabel="share (%)", ylim=(0, 100))
     axes[1].margins(x=0)
-    _label_time(axes[1], along)
+    label_time(axes[1], along)
     return figure
 
 

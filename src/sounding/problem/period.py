@@ -1,5 +1,6 @@
 """A stretch of time, in dates or in a simulator's own numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from numbers import Real
@@ -82,14 +83,37 @@ class Period:
 
     def contains(self, labels: Array) -> Bools:
         labels = np.asarray(labels)
-        inside, dated = np.ones(labels.shape, bool), labels.dtype.kind == "M"
+        if not self._suits(labels):
+            kind = "dates" if labels.dtype.kind == "M" else "numbers"
+            problem = f"the series runs from {self.spanning(labels)}, but the period is {self}"
+            raise InputError(problem, f"Give it in {kind}")
+        inside = np.ones(labels.shape, bool)
         for end, holds in zip(self.bounds, (np.greater_equal, np.less_equal), strict=True):
-            if end is not None and _is_number(end) == dated:
-                kind = "dates" if dated else "numbers"
-                problem = f"the series runs from {self.spanning(labels)}, not from {self}"
-                raise InputError(problem, f"Give the period in {kind}")
             inside &= True if end is None else holds(labels, end)
         return inside
+
+    def reaches(self, labels: Array) -> bool:
+        return self._suits(labels) and bool(self.contains(labels).any())
+
+    def require_within(self, series: Sequence[Array]) -> None:
+        """Refuse a period that runs more than a step past the ends of every series."""
+        if not series:
+            raise InputError("no output varies in time", "Remove the period")
+        low, high = self.bounds
+        for labels in filter(self.reaches, series):
+            dated = labels.dtype.kind == "M"
+            step = np.diff(np.sort(labels)).max(initial=np.timedelta64(1, "D") if dated else 0)
+            early = low is not None and low < labels.min() - step + (_INSTANT if dated else 0)
+            if not early and (high is None or high <= labels.max() + step):
+                return
+        labels = next(filter(self._suits, series), series[0])
+        self.contains(labels)
+        problem = f"{self} is not within the simulated times, {self.spanning(labels)}"
+        raise InputError(problem, "Give a period inside them")
+
+    def _suits(self, labels: Array) -> bool:
+        dated = labels.dtype.kind == "M"
+        return all(end is None or _is_number(end) != dated for end in self.bounds)
 
     def select(self, data: xr.DataArray) -> xr.DataArray:
         """The part inside the period. What does not vary in time is kept whole."""

@@ -11,6 +11,7 @@ from sounding.ensemble.runs import Runs
 from sounding.report.page import Exhibit, Report
 from sounding.sensitivity import figures
 from sounding.sensitivity.indices import INTERVAL, KINDS, Sensitivity
+from sounding.sensitivity.morris import Screening
 
 _MOST_ROWS, _MOST_SERIES, _NOTABLE = 100, 4, 0.01
 _HEADINGS = {"first": "first-order", "total": "total", "shapley": "Shapley effect"}
@@ -36,7 +37,7 @@ def with_emulator(report: Report, emulator: Emulator) -> Report:
         "cover, so runs that the emulator has never seen are a sterner test."
     )
     exhibits = [Exhibit("Emulator", text, table=table)]
-    return _led_by(report, Report("Emulator", answer, validation.plot(), (), exhibits), "Runs")
+    return report.led_by(Report("Emulator", answer, validation.plot(), (), exhibits), "Runs")
 
 
 def with_sensitivity(report: Report, result: Sensitivity) -> Report:
@@ -54,7 +55,22 @@ def with_sensitivity(report: Report, result: Sensitivity) -> Report:
             f"{figures.MOST_INPUTS} inputs that matter most. summary.json has them all."
         )
     lead = Report("Sensitivity", _answer(result), result.plot(), caveats, exhibits)
-    return _led_by(report, lead, "Cross-validation" if report.title == "Emulator" else "Runs")
+    return report.led_by(lead, "Cross-validation" if report.title == "Emulator" else "Runs")
+
+
+def with_screening(report: Report, screening: Screening) -> Report:
+    table = screening.table.sort_values("mu_star", ascending=False)
+    output = screening.table.index[0][0]
+    ranked = table.loc[output].index
+    answer = f"By Morris's screening, {output} depends most on {', then '.join(ranked[:3])}."
+    rows = [
+        [*names, *(f"{value:.3g}" for value in (row.mu_star, row.error, row.sigma, row.pairs))]
+        for names, row in table.head(_MOST_ROWS).iterrows()
+    ]
+    header = ["output", "input", "μ*", "its standard error", "σ", "effects"]
+    caveat = "Screening ranks the inputs. It does not say what share of the variance each explains."
+    exhibit = Exhibit("Elementary effects", table=[header, *rows])
+    return report.led_by(Report("Screening", answer, screening.plot(), [caveat], [exhibit]), "Runs")
 
 
 def with_predictions(report: Report, rows: Runs) -> Report:
@@ -64,11 +80,6 @@ def with_predictions(report: Report, rows: Runs) -> Report:
         for doubt, count in list(rows.reasons().items())[:3]
     ]
     return replace(report, caveats=[*caveats, *report.caveats])
-
-
-def _led_by(report: Report, lead: Report, title: str) -> Report:
-    former = Exhibit(title, " ".join([report.answer, *report.caveats]), report.figure)
-    return replace(lead, evidence=[*lead.evidence, former, *report.evidence])
 
 
 def _answer(result: Sensitivity) -> str:

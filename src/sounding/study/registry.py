@@ -16,6 +16,17 @@ KINDS = {
     "canopy": "sounding.study.kinds.canopy.study:CanopyStudy",
 }
 
+# Subclasses of `Part`: for each method of [calibrate] and of [forecast], and for other tables.
+CALIBRATIONS = {
+    "auto": "sounding.study.sections.sampling:Sampling",
+    "smc": "sounding.study.sections.sampling:Sampling",
+    "nuts": "sounding.study.sections.sampling:Sampling",
+    "resampling": "sounding.study.sections.sampling:Sampling",
+    "variational": "sounding.study.sections.adjoint:Assimilation",
+}
+FORECASTS = {"draws": "sounding.study.sections.forecast:Propagation"}
+PARTS: dict[str, str] = {}
+
 # Functions that fill a folder with study.toml and its data.
 EXAMPLES = {
     "command": "sounding.study.examples.own:write_command",

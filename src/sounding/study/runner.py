@@ -43,7 +43,9 @@ def run_study(
     stored = cache_paths(steps, folder)
     folder.mkdir(parents=True, exist_ok=True)
     results: dict[str, xr.Dataset] = {}
-    for step in steps:
+    done: list[str] = []
+    while step := next((step for step in steps if step.name not in done), None):
+        done.append(step.name)
         if stored[step.name].exists() and not step.tally:
             say(f"{step.name}: already done")
         else:
@@ -51,7 +53,9 @@ def run_study(
             with progress.bar(step.name):
                 save(step.compute(results), stored[step.name])
             say(f"{step.name}: done in {time.monotonic() - start:.1f} s")
-            stored = cache_paths(steps, folder) if step.tally else stored
+            if step.tally:  # What it found may change the steps that follow.
+                steps = study.steps(folder)
+                stored = cache_paths(steps, folder)
         # Later steps always read the stored copy, so a resumed run equals an undisturbed one.
         results |= load_groups(stored[step.name])
         if not all(check.passed for check in checks_of(*results.values())):
@@ -65,10 +69,16 @@ def run_study(
             "report.html": report.render(checks, source),
         } | study.files(results)
     save(results, folder / "results.nc", study=source)
+    if "forecast.csv" not in texts and _is_ours(old := folder / "forecast.csv"):
+        old.unlink()  # It would pass for this run's.
     for name, text in texts.items():
         with atomic(folder / name) as scratch:
             scratch.write_text(text, encoding="utf-8")
     return Outcome(report.answer, report.caveats, checks, folder)
+
+
+def _is_ours(forecast: Path) -> bool:
+    return forecast.is_file() and forecast.read_bytes().startswith(b"quantity,unit,time,")
 
 
 def study_status(path: Path, out: Path | None = None) -> list[tuple[str, str, str]]:

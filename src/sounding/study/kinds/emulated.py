@@ -1,6 +1,6 @@
 """The steps that follow the runs: an emulator, sensitivity indices and predictions."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import xarray as xr
 
@@ -27,16 +27,26 @@ class EmulatedStudy(RunsStudy):
     sensitivity: SensitivitySection | None = None
     predict: PredictSection | None = None
 
-    def emulation_steps(self) -> list[Step]:
-        """Those that follow the step named "ensemble"."""
+    sensitivity_method: ClassVar[str] = "emulator"
+
+    @property
+    def indices_by(self) -> str | None:
+        """The method of [sensitivity], if that is asked for."""
+        if not self.sensitivity:
+            return None
+        default = "emulator" if self.sensitivity.select else self.sensitivity_method
+        return self.sensitivity.method or default
+
+    def emulation_steps(self, needed: bool = False) -> list[Step]:
+        """Those that follow the step named "ensemble". Later ones may have `needed` an emulator."""
         steps = []
-        prior = [list(self.parameters.items()), self.correlations]
-        if section := self._emulation():
+        prior = [list(self.prior().items()), self.correlations]
+        if section := self._emulation(needed):
             with self.placing("emulate"):
                 what = f"a Gaussian process for each output, by a {section.settings().method} fit"
             steps.append(Step("emulate", what, [section, prior], self._emulate, ("ensemble",)))
-        if self.sensitivity:
-            needs = ("emulate" if self.sensitivity.method == "emulator" else "ensemble",)
+        if self.indices_by in ("emulator", "first-order"):
+            needs = ("emulate" if self.indices_by == "emulator" else "ensemble",)
             settings = [self.sensitivity, prior]
             steps.append(Step("sensitivity", "which inputs matter", settings, self._indices, needs))
         if self.predict:
@@ -48,8 +58,8 @@ class EmulatedStudy(RunsStudy):
     def emulator(self, results: Groups) -> Emulator:
         return Emulator.from_groups(results, self.prior())
 
-    def _emulation(self) -> EmulateSection | None:
-        implied = self.predict or (self.sensitivity and self.sensitivity.method == "emulator")
+    def _emulation(self, needed: bool = False) -> EmulateSection | None:
+        implied = needed or self.predict or self.indices_by == "emulator"
         return self.emulate or (EmulateSection() if implied else None)
 
     def _emulate(self, results: Groups) -> Groups:

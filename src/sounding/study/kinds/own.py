@@ -38,10 +38,12 @@ class RunsStudy(Study):
         except InputError as error:
             raise InputError(str(error), file=self.file, place=place) from error
 
+    def correlated_pairs(self) -> dict[tuple[str, str], float]:
+        return {(a, b): r for a, others in self.correlations.items() for b, r in others.items()}
+
     def prior(self) -> Prior:
-        pairs = {(a, b): r for a, others in self.correlations.items() for b, r in others.items()}
         with self.placing("correlations"):
-            return Prior(**self.parameters).correlated(pairs)
+            return Prior(**self.parameters).correlated(self.correlated_pairs())
 
     def observed(self, runs: Runs | None = None) -> Observations:
         """The observations, which are tried against any outputs that there are."""
@@ -80,7 +82,7 @@ class RunsStudy(Study):
     def findings(self, runs: Runs) -> list[str]:
         runs = self.summarised(runs)
         self.misfit(runs)
-        lines = [f"input {name}: {unknown}" for name, unknown in self.parameters.items()]
+        lines = [f"input {name}: {unknown}" for name, unknown in self.prior().items()]
         for name, output in list(runs.outputs.items())[:20]:
             shape = " × ".join(
                 f"{size} {dim}" for dim, size in output.sizes.items() if dim != "run"
@@ -95,6 +97,8 @@ class RunsStudy(Study):
         return lines
 
     def summary(self, results: Groups) -> dict[str, Any]:
+        if "runs" not in results:
+            return {}
         runs = Runs.from_groups(results)
         ensemble = {"runs": len(runs), "ok": int(runs.ok.sum()), "failed": runs.reasons()}
         outputs = {
@@ -108,8 +112,10 @@ class RunsStudy(Study):
         return {"ensemble": ensemble | {"outputs": outputs}}
 
     def report(self, results: Groups) -> Report:
+        if "runs" not in results:
+            return Report("Study", "")
         runs, origin = Runs.from_groups(results, self.prior()), results["runs"].attrs["origin"]
         return ensemble_report(runs, self.observed(runs), self.misfit(runs), origin)
 
     def files(self, results: Groups) -> dict[str, str]:
-        return {"runs.csv": Runs.from_groups(results).to_csv()}
+        return {"runs.csv": Runs.from_groups(results).to_csv()} if "runs" in results else {}

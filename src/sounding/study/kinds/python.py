@@ -1,12 +1,15 @@
 """kind = "python": a function in a file."""
 
-from typing import Literal
+from pathlib import Path
+from typing import ClassVar, Literal
 
 from pydantic import PositiveInt
 
 from sounding.ensemble.function import Function
 from sounding.study.kinds.simulated import SimulatorStudy
 from sounding.study.schema import Section
+
+_SLOW = 0.03  # Seconds a run, at which a sampler's 100,000 runs take most of an hour.
 
 
 class PythonModel(Section):
@@ -19,6 +22,12 @@ class PythonModel(Section):
 
 class PythonStudy(SimulatorStudy):
     model: PythonModel
+
+    slow: ClassVar[bool] = False
+
+    def seems_slow(self, out: Path) -> bool:
+        """A first call of a batched function is mostly compilation, so its time says nothing."""
+        return not (self.model.jax or self.model.batch) and self.trial_seconds(out) > _SLOW
 
     def simulator(self) -> Function:
         settings = self.model.model_dump(exclude={"kind", "jax"}, exclude_none=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sounding.ensemble.runs import Runs
 from sounding.errors import ComputationError, InputError
-from sounding.study.kinds.emulated import EmulatedStudy
+from sounding.study.kinds.calibrated import CalibratedStudy
 from sounding.study.schema import InputFile, Section, Step
 
 
@@ -15,7 +15,7 @@ class TableModel(Section):
     outputs: list[str] | None = None
 
 
-class TableStudy(EmulatedStudy):
+class TableStudy(CalibratedStudy):
     model: TableModel
 
     def runs(self) -> Runs:
@@ -26,16 +26,24 @@ class TableStudy(EmulatedStudy):
         if self.model.runs.resolve() == (out / "runs.csv").resolve():
             problem, remedy = "the results would overwrite it", "Rename it, or give another --out"
             raise InputError(problem, remedy, file=self.file, place="model.runs")
+        if self.indices_by in ("direct", "morris", "adjoint"):
+            problem, remedy = "needs a simulator to run", 'Use "emulator" or "first-order"'
+            raise InputError(problem, remedy, file=self.file, place="sensitivity.method")
+        if getattr(self.calibrate, "emulate", None) is False:
+            problem, remedy = "a table is calibrated only through an emulator", "Remove the key"
+            raise InputError(problem, remedy, file=self.file, place="calibrate.emulate")
         inputs = {key: [unknown, unknown.unit] for key, unknown in self.parameters.items()}
         settings = [self.model, name, inputs, self.summaries]
         origin = f"The runs are those of {name}."
         return [
             Step("ensemble", f"read {name}", settings, lambda _: self.groups(self.runs(), origin)),
-            *self.emulation_steps(),
+            *self.emulation_steps(self.samples),
+            *self.calibration_steps(out),
         ]
 
     def check(self) -> list[str]:
         runs = self.runs()
         if not runs.ok.any():
             raise ComputationError(f"every run in the table failed: {next(iter(runs.reasons()))}")
-        return [f"{len(runs):,} runs, of which {runs.ok.sum():,} are ok.", *self.findings(runs)]
+        lines = [f"{len(runs):,} runs, of which {runs.ok.sum():,} are ok.", *self.findings(runs)]
+        return lines + self.calibration_findings(self.groups(runs, ""))

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from sounding.emulators.settings import Settings
 from sounding.ensemble.spreadsheet import input_column
@@ -33,7 +33,8 @@ class EmulateSection(Section):
 
 
 class SensitivitySection(Section):
-    method: Literal["emulator", "first-order"] = "emulator"
+    method: Literal["emulator", "first-order", "direct", "morris", "adjoint"] | None = None
+    samples: PositiveInt | None = None
     select: bool = False
     seed: NonNegativeInt = 0
 

@@ -1,19 +1,31 @@
 """[observations.OUTPUT] and [summaries.NAME]."""
 
+from dataclasses import fields, replace
 from datetime import date, datetime
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
+from sounding.errors import InputError
 from sounding.io.dates import dates_in
 from sounding.io.output_files import TIME_NAMES
 from sounding.io.tables import cell_error, column_in, numbers_in, read_table
+from sounding.problem.error_model import ErrorModel
 from sounding.problem.observations import Observed
 from sounding.problem.summary import Summary
 from sounding.study.schema import InputFile, Section
+from sounding.study.sections.parameters import unknown_of
+
+
+def _setting(given: Any) -> Any:
+    return unknown_of(given) if isinstance(given, list | dict) else given
+
+
+# A word, a number, or a prior written as under [parameters].
+Setting = Annotated[Any, AfterValidator(_setting)]
 
 
 class ObservationSection(Section):
@@ -27,17 +39,36 @@ class ObservationSection(Section):
     discrepancy: float | str = 0.0
     correlation: float | None = None
     interpolate: bool = False
+    use: bool | None = None
+    law: str | None = None
+    shape: Setting = None
+    scale: Setting = None
+    growth: Setting = None
+    transform: float | None = None
+    offset: float | None = None
+    memory: float | str | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.value is None) == (self.file is None):
+        if self.value is not None and self.file is not None:
             raise ValueError("give either a value or a file")
         if self.file is None and (self.column or self.coordinate):
             raise ValueError("column and coordinate need a file. Give one, or remove them")
         return self
 
-    def observed(self, output: str, simulated: xr.DataArray | None = None) -> Observed:
-        """`simulated` shows which columns to align on, and whether 20010131 is a date."""
+    def observed(
+        self, output: str, simulated: xr.DataArray | None = None, default: Observed | None = None
+    ) -> Observed:
+        """`simulated` shows which columns to align on, and whether 20010131 is a date.
+
+        `default` is what a built-in model read, and gives whatever the keys do not.
+        """
+        keys = self.model_fields_set & {field.name for field in fields(ErrorModel)}
+        model = replace(
+            default.model if default else ErrorModel(), **{k: getattr(self, k) for k in keys}
+        )
+        if self.value is None and self.file is None:
+            return self._changed(default, model)
         axes = [] if simulated is None else [simulated[dim] for dim in simulated.dims[1:]]
         values: Any = self.value
         spreads: list[Any] = [self.error, self.discrepancy]
@@ -52,8 +83,21 @@ class ObservationSection(Section):
                 values = values.swap_dims(observation=next(iter(coords)))
             spreads = [_column_or(spread, table) for spread in spreads]
         return Observed(
-            values, *spreads, correlation=self.correlation, interpolate=self.interpolate
+            values,
+            *spreads,
+            correlation=self.correlation,
+            interpolate=self.interpolate,
+            model=model,
         )
+
+    def _changed(self, default: Observed | None, model: ErrorModel) -> Observed:
+        if default is None:
+            raise InputError("give either a value or a file")
+        given = {
+            key: getattr(self if key in self.model_fields_set else default, key)
+            for key in ("error", "discrepancy", "correlation", "interpolate")
+        }
+        return Observed(default.values, **given, model=model)
 
     def _coordinates(self, table: pd.DataFrame, axes: list[xr.DataArray]) -> dict[str, Any]:
         names = [self.coordinate] if isinstance(self.coordinate, str) else self.coordinate

@@ -22,7 +22,7 @@ _FAMILIES: dict[str, Callable[..., Any]] = {
 _BOUNDS = ("low", "high")
 
 
-def _unknown(given: Any) -> Any:
+def unknown_of(given: Any) -> Any:
     match given:
         case dict():
             return _from_table(dict(given))
@@ -94,4 +94,4 @@ def _is_plain(value: Any) -> bool:
     return isinstance(value, int | float | str)
 
 
-Parameter = Annotated[Any, AfterValidator(_unknown)]
+Parameter = Annotated[Any, AfterValidator(unknown_of)]

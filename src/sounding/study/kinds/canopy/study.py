@@ -1,7 +1,7 @@
 """Runs of the canopy model, and all that can follow them."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
@@ -31,6 +31,8 @@ class CanopyStudy(SimulatorStudy):
     parameters: dict[str, Parameter] = Field(default_factory=lambda: dict(published_prior()))
     ensemble: EnsembleSection = EnsembleSection(runs=250)
     retrieve: None = None  # So that a misspelling of it is put right.
+
+    slow: ClassVar[bool] = False
 
     @classmethod
     def model_validate(cls, tables: Any, **options: Any) -> Any:  # type: ignore[override]

@@ -1,0 +1,164 @@
+"""[calibrate] by a method that gives draws."""
+
+import json
+import shutil
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+import xarray as xr
+from pydantic import Field, PositiveInt
+
+from sounding.io.results import Groups
+from sounding.problem.checks import Check, checks_of, with_checks
+from sounding.problem.posterior import Posterior
+from sounding.report.page import Report
+from sounding.study.cache import digest
+from sounding.study.schema import Step
+from sounding.study.sections.calibration import CalibrateSection
+
+if TYPE_CHECKING:
+    from sounding.calibration.sampled import SampledPosterior
+    from sounding.study.kinds.calibrated import CalibratedStudy
+
+_REASONS = {
+    True: "it copes with several modes; it ran on an emulator, whose variance it allows for",
+    False: "the simulator is quick, and tempering copes with several modes",
+}
+
+
+class Sampling(CalibrateSection):
+    effective: Annotated[int, Field(ge=50, le=100_000)] | None = None
+    most_runs: PositiveInt | None = None
+    emulate: bool | None = None
+
+    samples: ClassVar[bool] = True
+
+    def options(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"period", "emulate"}, exclude_unset=True)
+
+    def steps(self, study: "CalibratedStudy", out: Path) -> list[Step]:
+        names = list(study.structures())
+        if len(names) == 1:
+            return [self._step(study, out, names[0], "calibrate")]
+        steps = [self._step(study, out, name, f"fit-{n}") for n, name in enumerate(names, 1)]
+        needs, purpose = tuple(step.name for step in steps), "keep the structures that converged"
+        return [*steps, Step("calibrate", purpose, names, partial(_gathered, names), needs)]
+
+    def _step(self, study: "CalibratedStudy", out: Path, structure: str, name: str) -> Step:
+        emulated = study.on_emulator(out)
+        options = study.sampler_options() | self.options()
+        settings = [options, study.problem_settings(structure), emulated, structure]
+        needs = ("emulate",) if emulated else study.foundation
+
+        def compute(results: Groups) -> Groups:
+            from sounding.calibration.choice import calibrate
+
+            versions = [group.attrs.get("digest") for group in results.values()]
+            versions = [*filter(None, versions), study.emulate if emulated else None]
+            folder = out / "checkpoints" / digest([settings, versions])
+            observations, prior = study.fitted(results), study.structures()[structure][1]
+            model = study.runnable(results, structure, emulated, fitting=True)
+            where = {"checkpoint": folder / "sampler.nc"}
+            where |= {} if emulated else study.execution(out)
+            with study.placing("calibrate"):
+                # The study has already chosen between the simulator and its emulator.
+                automatic = options.get("method", "auto") == "auto"
+                chosen = options | where | ({"method": "smc"} if automatic else {})
+                found: Any = calibrate(model, prior, observations, **chosen)
+            groups = (replace(found, reason=_REASONS[emulated]) if automatic else found).to_groups()
+            shutil.rmtree(folder, ignore_errors=True)
+            return groups if name == "calibrate" else _set_aside(groups, structure)
+
+        what = " of ".join(filter(None, ["sample the posterior", structure]))
+        return Step(name, what + " on the emulator" * emulated, settings, compute, needs)
+
+    def posterior(
+        self, study: "CalibratedStudy", results: Groups, name: str | None = None
+    ) -> "SampledPosterior":
+        from sounding.calibration.sampled import SampledPosterior
+
+        structures = study.structures()
+        name = name or results["calibration"].attrs.get("structure", next(iter(structures)))
+        groups = _taken_back(results, name) if len(structures) > 1 else results
+        return SampledPosterior.from_groups(groups)
+
+    def posteriors(self, study: "CalibratedStudy", results: Groups) -> dict[str, Posterior]:
+        every = self._all(study, results)
+        return {name: posterior for name, posterior in every.items() if posterior.converged}
+
+    def _all(self, study: "CalibratedStudy", results: Groups) -> dict[str, "SampledPosterior"]:
+        return {name: self.posterior(study, results, name) for name in study.structures()}
+
+    def summary(self, study: "CalibratedStudy", results: Groups) -> dict[str, Any]:
+        if "calibration" not in results:
+            return {"calibration": {"converged": False}}
+        summary = _summary(self.posterior(study, results))
+        if len(every := self._all(study, results)) > 1:
+            summary["structures"] = {name: _summary(found) for name, found in every.items()}
+        return {"calibration": summary}
+
+    def report(self, study: "CalibratedStudy", results: Groups, report: Report) -> Report:
+        from sounding.report.calibration import with_calibration
+
+        if "calibration" not in results:
+            return report
+        weights = json.loads(results.get("forecast", xr.Dataset()).attrs.get("weights", "{}"))
+        priors = {name: prior for name, (_, prior) in study.structures().items()}
+        return with_calibration(report, self._all(study, results), priors, weights)
+
+
+def _summary(posterior: "SampledPosterior") -> dict[str, Any]:
+    table = posterior.summary()[["mean", "sd", "p05", "p50", "p95"]].to_dataframe()
+    figures = {
+        "converged": posterior.converged,
+        "misfit": posterior.misfit,
+        "method": posterior.method,
+        "runs": int(posterior.runs),
+        "failed_runs": int(posterior.failures),
+        "log_evidence": posterior.evidence and list(posterior.evidence),
+        "parameters": table.to_dict("index"),
+    }
+    return json.loads(json.dumps(figures), parse_constant=lambda _: None)
+
+
+def _set_aside(groups: Groups, structure: str) -> Groups:
+    """Under the structure's name, and with checks that do not stop the study."""
+    return {
+        f"structures/{structure}/{name}": _with_attribute_renamed(group, "checks", "own_checks")
+        for name, group in groups.items()
+    }
+
+
+def _taken_back(results: Groups, structure: str) -> Groups:
+    prefix = f"structures/{structure}/"
+    return {
+        name.removeprefix(prefix): _with_attribute_renamed(group, "own_checks", "checks")
+        for name, group in results.items()
+        if name.startswith(prefix)
+    }
+
+
+def _with_attribute_renamed(group: xr.Dataset, old: str, new: str) -> xr.Dataset:
+    group = group.copy()
+    group.attrs = {new if key == old else key: value for key, value in group.attrs.items()}
+    return group
+
+
+def _gathered(names: list[str], results: Groups) -> Groups:
+    """The first structure that converged goes where ArviZ looks. Any that did not are left out."""
+    found = {name: checks_of(*_taken_back(results, name).values()) for name in names}
+    sound = [name for name in names if all(check.passed for check in found[name])]
+    checks = []
+    for title in dict.fromkeys(check.name for name in sound or names for check in found[name]):
+        own = [(n, c) for n in sound or names for c in found[n] if c.name == title]
+        detail = " ".join(f"{name}: {check.detail}" for name, check in own)
+        checks.append(Check(title, all(check.passed for _, check in own), detail))
+    first = (sound or names)[0]
+    groups = {
+        name: _with_attribute_renamed(group, "checks", "own_checks")
+        for name, group in _taken_back(results, first).items()
+    }
+    groups["calibration"] = with_checks(groups["calibration"], checks).assign_attrs(structure=first)
+    return groups
