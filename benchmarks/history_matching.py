@@ -63,8 +63,8 @@ def regions(seeds, unit):
             region = known.matched(function, known.cube(inputs), targets, seed=seed)
             distance = known.unevenness(unfold(**known.drawn(region, 2000)))
             print(
-                f"{function.__name__}: {len(region.runs)} runs, {region.volume / volume:.3f} of the "
-                f"exact volume ({(region.volume - volume) / region.volume_error:+.1f} errors), "
+                f"{function.__name__}: {len(region.runs)} runs, {region.volume / volume:.3f} of "
+                f"the exact volume ({(region.volume - volume) / region.volume_error:+.1f} errors), "
                 f"distance {distance:.3f}, time {(time.process_time() - start) / unit:.1f}"
             )
 

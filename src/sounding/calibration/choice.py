@@ -23,12 +23,13 @@ METHODS = {
     "nuts": "sampling:by_nuts",
     "resampling": "sampling:by_resampling",
     "variational": "sampling:by_variational",
+    "history-matching": "matching.driver:history_match",
 }
 PDE_METHODS = {"variational": "laplace:laplace"}
 AUTO = {
     "pde": ("laplace:laplace", "the unknowns are fields of a PDE"),
-    "table": ("sampling:by_emulation", "only past runs are known, so they are emulated"),
-    "slow": ("sampling:by_emulation", "the simulator is too slow to sample, so it is emulated"),
+    "table": ("matching.sampling:by_waves", "only past runs are known, so they are emulated"),
+    "slow": ("matching.sampling:by_waves", "the simulator is slow, so it is emulated in waves"),
     "emulator": ("sampling:by_smc", "an emulator is quick to run, and its variance is allowed for"),
     "fast": ("sampling:by_smc", "the simulator is quick, and tempering copes with several modes"),
 }

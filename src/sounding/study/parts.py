@@ -24,6 +24,7 @@ class Part(Section):
 
     replaces: ClassVar[tuple[str, ...]] = ()  # Tables whose work it does itself.
     samples: ClassVar[bool] = False  # Whether it wants an emulator of a slow simulator.
+    emulates: ClassVar[bool] = False  # Whether it makes that emulator itself, for every part.
 
     def steps(self, study: "CalibratedStudy", out: Path) -> list[Step]:
         return []

@@ -18,7 +18,8 @@ KINDS = {
 
 # Subclasses of `Part`: for each method of [calibrate] and of [forecast], and for other tables.
 CALIBRATIONS = {
-    "auto": "sounding.study.sections.sampling:Sampling",
+    "auto": "sounding.study.sections.automatic:Automatic",
+    "history-matching": "sounding.study.sections.matching:MatchingSection",
     "smc": "sounding.study.sections.sampling:Sampling",
     "nuts": "sounding.study.sections.sampling:Sampling",
     "resampling": "sounding.study.sections.sampling:Sampling",

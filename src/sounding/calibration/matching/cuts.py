@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from sounding.calibration.matching.population import Population
+from sounding.calibration.matching.population import SIZE, Population
 from sounding.calibration.matching.settings import Settings
 from sounding.calibration.matching.space import Space
 from sounding.calibration.matching.wave import Wave
@@ -42,11 +42,18 @@ class Cuts:
 
     def keep(self, points: Floats, level: float = 1.0) -> Bools:
         """Whether each point passes every wave, the last one at `level` times its cutoff."""
+        tests = [(wave, level if wave is self.waves[-1] else 1.0) for wave in self.waves]
+        # A sampler's few points are cut most by the last wave, and the prior's many by the first.
+        return self._passing(points, tests[::-1] if len(points) <= 2 * SIZE else tests)
+
+    def near(self, points: Floats, level: float) -> Bools:
+        """Whether each point passes every wave at `level` times its cutoff."""
+        return self._passing(points, [(wave, level) for wave in self.waves])
+
+    def _passing(self, points: Floats, tests: list[tuple[Wave, float]]) -> Bools:
         features, kept = self.space.features(points), np.ones(len(points), bool)
-        # Near the region it is the last wave that cuts most, and far from it the first.
-        near = len(points) <= len(self.population.points) * 2
-        for wave in self.waves[:: -1 if near else 1]:
-            kept[kept] = wave.keeps(features[kept], level if wave is self.waves[-1] else 1.0)
+        for wave, level in tests:
+            kept[kept] = wave.keeps(features[kept], level)
         return kept
 
     def implausibility(self, points: Floats) -> Floats:

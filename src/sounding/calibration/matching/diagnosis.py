@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from sounding.calibration.matching.wave import Comparison, Wave
 from sounding.emulators.bayes_linear_fit import active
+from sounding.emulators.validation import Validation
 from sounding.ensemble.runs import Runs
 from sounding.typing import Floats
 
@@ -30,8 +32,8 @@ def tested(wave: Wave, runs: Runs) -> Wave:
     """
     predicted, found = actual(wave, runs)
     slack = np.hypot(_IMMATERIAL * predicted.allowed, predicted.noise)
-    excess = np.abs(predicted.miss) - np.abs(found.miss)
-    needed = np.sqrt((excess.clip(0) / 3) ** 2 - slack**2 + 0j).real
+    overstated = np.abs(predicted.miss) - np.abs(found.miss)
+    needed = np.sqrt(((overstated.clip(0) / 3) ** 2 - slack**2).clip(0))
     factors = np.quantile(needed / predicted.emulator.clip(1e-300), 0.95, axis=0)
     if not (factors > 1).any():
         return wave
@@ -61,6 +63,29 @@ def conflict(wave: Wave, nearest: Floats, runs: Runs) -> pd.DataFrame:
     }
     rows = pd.DataFrame(table, pd.Index(wave.targets.names, name="target"))[factor > _ROOM]
     return rows.sort_values("implausibility", ascending=False)
+
+
+def excess(wave: Wave, points: Floats) -> float:
+    """By what factor the best of these inputs misses more than the stated errors explain."""
+    found = wave.each(wave.comparisons(wave.space.features(points)))
+    if not found.size:
+        return 0.0
+    typical, worst = np.sqrt((found**2).mean(axis=1)), found.max(axis=1) / wave.cutoff
+    return float(np.maximum(typical, 1.5 * worst).min())
+
+
+def validation(wave: Wave) -> Validation:
+    """Each run predicted from the others, on the scale that is emulated."""
+    parts: dict[str, Floats] = {}
+    for name, surrogate in zip(wave.targets.names, wave.surrogates, strict=True):
+        if fit := surrogate.fit:
+            scale, scores = surrogate.scale, fit.processes[0].values
+            sd = np.sqrt(fit.variances) * surrogate.widening
+            rows = np.array([scores, scores - fit.errors, sd]) * scale.spread
+            rows[:2] += scale.centre
+            parts[name if scale.shift is None else f"log {name}"] = rows
+    actual, mean, sd = (xr.Dataset({n: ("run", p[k]) for n, p in parts.items()}) for k in range(3))
+    return Validation(actual, mean, sd, "runs left out in turn")
 
 
 def emulators(wave: Wave, before: Floats, after: Floats) -> pd.DataFrame:

@@ -9,24 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from threadpoolctl import threadpool_limits
 
 from sounding import __version__, progress
 from sounding.calibration.matching import storage
 from sounding.calibration.matching.region import Region
 from sounding.calibration.matching.settings import FEWEST_RUNS
-from sounding.calibration.matching.training import MOST_TRAINING, settled
+from sounding.calibration.matching.training import MOST_TRAINING, require_successes, settled
 from sounding.ensemble.executor import Executor
 from sounding.ensemble.running import run
 from sounding.ensemble.runs import Runs
 from sounding.io.results import load_groups, save
 from sounding.problem.prior import Prior
-from sounding.problem.targets import Target, Targets
+from sounding.problem.targets import Targets
 from sounding.typing import Array
 
 ACCURATE = 0.2  # An emulator's standard deviation over its target's.
 WAITING = "the table has no more runs in the region"
-_PLACEHOLDER = {"none yet": Target(0, 1)}
 
 
 def history_match(
@@ -44,10 +42,10 @@ def history_match(
     `observations` are anything that `Targets.of` takes, or a function that makes them from the runs
     so far. `simulator` may be a table of past runs. With a `store`, a repeated call resumes.
     """
-    region = Region.of(prior, _PLACEHOLDER if callable(observations) else observations, **settings)
+    region = Region.of(prior, None if callable(observations) else observations, **settings)
     revise = observations if callable(observations) else None
     if isinstance(simulator, Runs):
-        return from_table(region, simulator, revise)
+        return from_table(region, simulator, store, revise)
 
     def runs_at(design: Mapping[str, Array]) -> Runs:
         return run(simulator, design, store=store, executor=executor, time_limit=time_limit)
@@ -60,17 +58,17 @@ def in_waves(
     runs_at: Callable[[Mapping[str, Array]], Runs],
     store: str | Path | None = None,
     revise: Callable[[Runs], Any] | None = None,
+    note: Callable[[str], None] = lambda _: None,
 ) -> Region:
     """Go on from `region`, with a function that makes the runs of a design."""
     with progress.bar("waves") as advance:
         while not (reason := stopping_reason(region)):
-            advance(0, f"wave {len(region.waves) + 1}, in {region.volume:.3g} of the prior")
+            note(state := f"wave {len(region.waves) + 1}, in {region.volume:.3g} of the prior")
+            advance(0, state)
             design = next_design(region)
             if len(pd.DataFrame(design)[region.cuts.space.names].drop_duplicates()) < FEWEST_RUNS:
                 return replace(region, reason="too few different inputs are left to emulate")
-            runs = runs_at(design)
-            targets = Targets.of(revise(region.including(runs))) if revise else region.targets
-            region = _advanced(region, runs, targets, store)
+            region = _advanced(region, runs_at(design), revise, store)
     return replace(region, reason=reason)
 
 
@@ -106,7 +104,12 @@ def doubt(region: Region) -> float:
     return np.inf if wave.dropped else float(np.median(worst))
 
 
-def from_table(region: Region, table: Runs, revise: Callable[[Runs], Any] | None = None) -> Region:
+def from_table(
+    region: Region,
+    table: Runs,
+    store: str | Path | None = None,
+    revise: Callable[[Runs], Any] | None = None,
+) -> Region:
     """As many waves as the runs support. Each takes those that are spread over what is left."""
     space, unused = region.cuts.space, np.ones(len(table), bool)
     points, reason = space.points(table.inputs), WAITING
@@ -124,22 +127,25 @@ def from_table(region: Region, table: Runs, revise: Callable[[Runs], Any] | None
         if min(len(evenly), len(set(places[rows])) - len(evenly)) >= 2 * FEWEST_RUNS:
             rows = rows[np.isin(places[rows], evenly)]
         runs, unused[rows] = table.select(rows), False
-        region = _advanced(region, runs, revise and revise(region.including(runs)), None)
+        region = _advanced(region, runs, revise, store)
         reason = stopping_reason(region) or WAITING
     return replace(region, reason=reason)
 
 
-def _advanced(region: Region, runs: Runs, targets: Any, store: str | Path | None) -> Region:
+def _advanced(
+    region: Region, runs: Runs, revise: Callable[[Runs], Any] | None, store: str | Path | None
+) -> Region:
     """The cut is kept in the store, so that the next design is the same on any machine."""
-    if store is None or not runs.ok.any():
-        with threadpool_limits(1, "blas"):
-            return region.advanced(runs, targets)
+    require_successes(runs)
     every = region.including(runs)
-    wanted = settled(targets, every)
-    path = Path(store) / "waves" / f"{len(region.waves) + 1}-{_digest(region, every, wanted)}.nc"
+    targets = settled(Targets.of(revise(every)) if revise else region.targets, every)
+    if store is None:
+        return region.advanced(runs, targets)
+    path = Path(store) / "waves" / f"{len(region.waves) + 1}-{_digest(region, every, targets)}.nc"
     if not path.exists():
-        save(storage.to_groups(_advanced(region, runs, targets, None).cuts), path)
-    cuts = storage.from_groups(load_groups(path), region.prior)
+        made = region.advanced(runs, targets)
+        save(storage.to_groups(made.cuts, made.targets), path)
+    cuts, wanted = storage.from_groups(load_groups(path), region.prior)
     return Region(replace(cuts, settings=region.cuts.settings), wanted, every)
 
 

@@ -4,21 +4,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import special
+from threadpoolctl import threadpool_limits
 
 from sounding.calibration.matching import diagnosis, storage
 from sounding.calibration.matching.cuts import Cuts
 from sounding.calibration.matching.moves import moved
+from sounding.calibration.matching.plots import Plots
 from sounding.calibration.matching.population import copies, spread
-from sounding.calibration.matching.settings import FEWEST_RUNS, Settings
+from sounding.calibration.matching.settings import Settings
 from sounding.calibration.matching.space import Space
-from sounding.calibration.matching.training import joined, settled, trained
+from sounding.calibration.matching.training import (
+    joined,
+    require_inferable,
+    require_successes,
+    settled,
+    trained,
+)
 from sounding.calibration.matching.wave import Wave
+from sounding.emulators.validation import Validation
 from sounding.ensemble.runs import Runs
 from sounding.errors import ComputationError, InputError
 from sounding.io.results import Groups, load_groups
@@ -26,14 +35,18 @@ from sounding.problem.checks import Check, with_checks
 from sounding.problem.design import Design
 from sounding.problem.posterior import Posterior
 from sounding.problem.prior import Prior
-from sounding.problem.targets import Targets
+from sounding.problem.targets import Target, Targets
 from sounding.typing import Bools, Floats
 
+if TYPE_CHECKING:
+    from sounding.calibration.sampled import SampledPosterior
+
+_RECONCILIATIONS, _FITS = 8, 1.3
 _MOST_ERROR = 0.6  # Of the volume. More means that the sample descends from two or three points.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Region(Posterior):
+class Region(Plots, Posterior):
     """The prior, less what waves of emulators rule out. `reason` says why the waves stopped."""
 
     cuts: Cuts
@@ -42,11 +55,13 @@ class Region(Posterior):
     reason: str = ""
 
     @classmethod
-    def of(cls, prior: Prior, targets: Any, **settings: Any) -> Self:
-        """The whole prior, before any wave."""
+    def of(cls, prior: Prior, targets: Any = None, **settings: Any) -> Self:
+        """The whole prior, before any wave. The targets may be left for `advanced` to give."""
         cuts = Cuts.of(Space(prior), Settings.of(**settings))
         none = Runs.of({}, xr.Dataset(), {"status": np.empty(0, object), "wave": np.empty(0, int)})
-        return cls(cuts, Targets.of(targets), none)
+        wanted = Targets.of({"none yet": Target(0, 1)} if targets is None else targets)
+        require_inferable(wanted)
+        return cls(cuts, wanted, none)
 
     def __repr__(self) -> str:
         volume = f"{self.volume:.3g} ± {self.volume_error:.1g} of the prior"
@@ -73,12 +88,11 @@ class Region(Posterior):
     def empty(self) -> bool:
         return not self.volume
 
+    @threadpool_limits.wrap(1, "blas")  # Or else the result would depend on the number of threads.
     def advanced(self, runs: Runs, targets: Any = None) -> Self:
         """After one more wave, made from these new runs, and cut by `targets` if they are new."""
         self._require_inputs()
-        if (good := int(runs.ok.sum())) < min(FEWEST_RUNS, max(len(runs), 1)):
-            problem = f"only {good} of the wave's {len(runs)} runs succeeded"
-            raise ComputationError(f"{problem}. The commonest reason: {next(iter(runs.reasons()))}")
+        require_successes(runs)
         every, cuts = self.including(runs), self.cuts
         wanted = settled(self.targets if targets is None else Targets.of(targets), every)
         waves = tuple(diagnosis.tested(wave, runs.select(runs.ok)) for wave in cuts.waves)
@@ -88,7 +102,22 @@ class Region(Posterior):
         rows = np.flatnonzero(every.ok & (fresh | cuts.keep(cuts.space.points(every.inputs))))
         training, sample = every.select(rows[::-1]), cuts.population.points[:500]
         wave = trained(cuts.space, cuts.settings, wanted, training, sample)
-        return type(self)(cuts.after(wave), wanted, every)
+        region = type(self)(cuts.after(wave), wanted, every)
+        return region.reconciled() if cuts.settings.reconcile else region
+
+    def reconciled(self) -> Self:
+        """With enough discrepancy, in proportion to each target's error, for some input to fit."""
+        region = self
+        for _ in range(_RECONCILIATIONS):
+            factor = diagnosis.excess(region.waves[-1], region.cuts.population.points[:500])
+            if factor < _FITS and not region.empty:
+                break
+            targets = region.targets
+            added = (max(factor, _FITS) ** 2 - 1) * (targets.error + targets.discrepancy)
+            region = region.revised(
+                targets.with_discrepancy(targets.discrepancy + added, targets.bias)
+            )
+        return region
 
     def including(self, runs: Runs) -> Runs:
         """Its own runs, and these as the next wave's."""
@@ -163,6 +192,31 @@ class Region(Posterior):
         """The closest run's mean squared residual, over error and discrepancy."""
         return float(np.nanmin((self.targets.implausibility(self.runs.outputs) ** 2).mean(axis=1)))
 
+    def history(self) -> pd.DataFrame:
+        """A row for each wave."""
+        counts = {"runs": 1, "failed": ~self.runs.ok, "matching": self.matching}
+        table = pd.DataFrame(counts).groupby(self.runs.records["wave"].values).sum()
+        table = table.head(len(self.waves)).rename_axis("wave")
+        table[["volume", "error"]] = self.cuts.volumes
+        return table.assign(targets=[len(wave.targets) for wave in self.waves])
+
+    def emulators(self, wave: int | None = None) -> pd.DataFrame:
+        """A row for each of a wave's emulators; by default, the last wave's."""
+        number, waves = wave or len(self.waves), self.runs.records["wave"].values
+        before = self.cuts.space.points(self.runs.inputs)[waves == number]
+        return diagnosis.emulators(
+            self.waves[number - 1], before, self.cuts.population.points[:300]
+        )
+
+    def validate(self, wave: int | None = None) -> Validation:
+        return diagnosis.validation(self.waves[(wave or 0) - 1])
+
+    def posterior(self, observations: Any = None, **options: Any) -> "SampledPosterior":
+        """Markov chains that start here, on an emulator of the runs in and near the region."""
+        from sounding.calibration.matching.sampling import sampled
+
+        return sampled(self, observations, **options)
+
     def conflict(self) -> pd.DataFrame:
         """Why the region is empty: the targets that conflict, and the discrepancy they lack."""
         return diagnosis.conflict(self.waves[-1], self.cuts.population.points, self.runs)
@@ -191,7 +245,7 @@ class Region(Posterior):
         return self._checks
 
     def to_groups(self, draws: int = 1000, seed: int = 0) -> Groups:
-        groups = storage.to_groups(self.cuts) | {"region/targets": self.targets.to_dataset()}
+        groups = storage.to_groups(self.cuts, self.targets)
         groups["region"].attrs["reason"] = self.reason
         groups |= {f"region/{name}": part for name, part in self.runs.to_groups().items()}
         return {**super().to_groups(draws, seed), **groups}
@@ -199,12 +253,12 @@ class Region(Posterior):
     @classmethod
     def from_groups(cls, groups: Groups, prior: Prior) -> Self:
         own = {name[7:]: part for name, part in groups.items() if name.startswith("region/")}
-        runs, targets = Runs.from_groups(own, prior), Targets.from_dataset(own["targets"])
-        return cls(storage.from_groups(groups, prior), targets, runs, groups["region"].reason)
+        runs, reason = Runs.from_groups(own, prior), groups["region"].attrs["reason"]
+        return cls(*storage.from_groups(groups, prior), runs, reason)
 
     @classmethod
     def load(cls, path: str | Path, prior: Prior) -> Self:
         """From `save`, or from a study's results."""
-        if "region/targets" not in (groups := load_groups(path)):
+        if "region/runs" not in (groups := load_groups(path)):
             raise InputError("holds no region", "Give the results of a history match", file=path)
         return cls.from_groups(groups, prior)

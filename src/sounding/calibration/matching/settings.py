@@ -38,6 +38,7 @@ class Settings:
     most_targets: int = 20
     replicates: int = 1
     seed_input: str | None = None
+    reconcile: bool = False
     seed: int = 0
 
     @classmethod

@@ -24,21 +24,21 @@ def spelt(prior: Prior) -> str:
     return f"{prior!r} {prior.correlations or ''}".strip()
 
 
-def to_groups(cuts: Cuts) -> dict[str, xr.Dataset]:
+def to_groups(cuts: Cuts, targets: Targets) -> dict[str, xr.Dataset]:
     population = cuts.population
     arrays = {
-        "points": (("member", "coordinate"), population.points),
-        "families": ("member", population.families),
-        "volumes": (("wave", "estimate"), np.reshape(cuts.volumes, (-1, 2))),
+        "points": (("region_member", "region_axis"), population.points),
+        "families": ("region_member", population.families),
+        "volumes": (("region_wave", "region_estimate"), np.reshape(cuts.volumes, (-1, 2))),
     }
     attrs = {key: getattr(population, key) for key in ("founders", "volume")}
     attrs |= {"settings": json.dumps(asdict(cuts.settings)), "prior": spelt(cuts.space.prior)}
-    groups = {"region": xr.Dataset(arrays, attrs=attrs)}
+    groups = {"region": xr.Dataset(arrays, attrs=attrs), "region/targets": targets.to_dataset()}
     for number, wave in enumerate(cuts.waves, 1):
         path = f"region/wave{number}"
         frame = {
-            "origin": ("coordinate", wave.origin),
-            "frame": (("coordinate", "axis"), wave.frame),
+            "origin": ("region_axis", wave.origin),
+            "frame": (("region_axis", "axis"), wave.frame),
         }
         attrs = {"cutoff": wave.cutoff, "dropped": json.dumps(wave.dropped)}
         groups[path] = xr.Dataset(frame, attrs=attrs)
@@ -50,12 +50,12 @@ def to_groups(cuts: Cuts) -> dict[str, xr.Dataset]:
     return groups
 
 
-def from_groups(groups: Groups, prior: Prior) -> Cuts:
+def from_groups(groups: Groups, prior: Prior) -> tuple[Cuts, Targets]:
     data, space = groups["region"], Space(prior)
     if data.attrs["prior"] != spelt(prior):
         raise InputError("the region was cut from another prior", f"Give {data.attrs['prior']}")
     settings, waves = Settings(**json.loads(data.attrs["settings"])), []
-    for path in (f"region/wave{number + 1}" for number in range(data.sizes["wave"])):
+    for path in (f"region/wave{number + 1}" for number in range(data.sizes["region_wave"])):
         wave, targets = groups[path], Targets.from_dataset(groups[f"{path}/targets"])
         surrogates = tuple(
             _restored(groups[f"{path}/mean{t}"], groups.get(f"{path}/scatter{t}"), space)
@@ -66,7 +66,8 @@ def from_groups(groups: Groups, prior: Prior) -> Cuts:
     numbers = int(data.founders), float(data.volume)
     population = Population(data["points"].values, data["families"].values, *numbers)
     volumes = tuple(map(tuple, data["volumes"].values.tolist()))
-    return Cuts(space, settings, population, tuple(waves), volumes)
+    cuts = Cuts(space, settings, population, tuple(waves), volumes)
+    return cuts, Targets.from_dataset(groups["region/targets"])
 
 
 def _stored(surrogate: Surrogate) -> xr.Dataset:

@@ -7,7 +7,6 @@ import numpy as np
 from sounding.calibration.matching.space import Space
 from sounding.emulators.bayes_linear_fit import selected_trend
 from sounding.emulators.kriging import monomials, trend_powers
-from sounding.errors import InputError
 from sounding.problem.targets import Targets
 from sounding.typing import Floats
 
@@ -17,9 +16,6 @@ class Tolerance:
 
     def __init__(self, targets: Targets, space: Space, cutoff: float) -> None:
         self.targets = targets
-        for place in np.flatnonzero(~(targets.sd > 0)):
-            problem = f"the target {targets.names[place]} has an error of 0"
-            raise InputError(problem, 'Add a floor, as in "5% + 0.1"')
         stretch = np.where(targets.interval, 3 / cutoff, 1)
         self.error = targets.error * np.outer(stretch, stretch)
         self._sd = np.sqrt(targets.discrepancy.diagonal())

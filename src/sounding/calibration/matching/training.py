@@ -1,5 +1,6 @@
 """From a wave's runs to its emulators."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from sounding.problem.targets import Targets
 from sounding.typing import Bools, Floats
 
 MOST_TRAINING = 400
-_FEWEST_TO_INFER = 8
+FEWEST_TO_INFER = 8
 
 
 def joined(first: Runs, second: Runs) -> Runs:
@@ -33,6 +34,23 @@ def joined(first: Runs, second: Runs) -> Runs:
     return replace(first, inputs=whole[0], outputs=whole[1], records=whole[2])
 
 
+def require_successes(runs: Runs) -> None:
+    if (good := int(runs.ok.sum())) < min(FEWEST_RUNS, len(runs)):
+        problem = f"only {good} of a wave's {len(runs)} runs succeeded"
+        raise ComputationError(f"{problem}. The commonest reason: {next(iter(runs.reasons()))}")
+
+
+def require_inferable(targets: Targets) -> None:
+    """Also that stated errors leave some room."""
+    unstated = Counter(targets.sources[row].output for row in np.flatnonzero(targets.inferred))
+    for output in (output for output, count in unstated.items() if count < FEWEST_TO_INFER):
+        problem = f"the error of '{output}' cannot be inferred from so few observations"
+        raise InputError(problem, f"State it, or give at least {FEWEST_TO_INFER}")
+    for row in np.flatnonzero(~(targets.sd > 0)):
+        problem = f"the target {targets.names[row]} has an error of 0"
+        raise InputError(problem, 'Add a floor, as in "5% + 0.1"')
+
+
 def settled(targets: Targets, runs: Runs) -> Targets:
     """Those that the runs reach, with each error that was not stated taken from the closest run.
 
@@ -43,12 +61,10 @@ def settled(targets: Targets, runs: Runs) -> Targets:
     if not reached.any():
         raise InputError("no target lies where it is simulated", "Check the coordinates and units")
     targets, simulated = targets.select(reached), simulated[:, reached]
+    require_inferable(targets)
     outputs, variances = np.array([s.output for s in targets.sources]), targets.error.diagonal()
     for output in np.unique(outputs[targets.inferred]):
         rows = targets.inferred & (outputs == output)
-        if rows.sum() < _FEWEST_TO_INFER:
-            problem = f"the error of '{output}' cannot be inferred from {rows.sum()} observations"
-            raise InputError(problem, "State it")
         variances = np.where(rows, _inferred(targets.values, simulated, rows), variances)
     return replace(targets, error=np.where(np.eye(len(targets)), variances, targets.error))
 
@@ -58,7 +74,8 @@ def _inferred(values: Floats, simulated: Floats, rows: Bools) -> Floats:
     squares = (values - simulated)[:, rows] ** 2
     closest = squares[squares.mean(axis=1).argmin()]
     size = values**2 + np.mean(values[rows] ** 2)
-    return np.maximum(closest.mean(), size * np.mean(closest / size[rows].clip(1e-300)))
+    growing = size * np.mean(closest / size[rows].clip(1e-300))
+    return np.maximum(max(closest.mean(), 1e-12 * size.mean(), 1e-300), growing)
 
 
 def trained(space: Space, settings: Settings, targets: Targets, runs: Runs, sample: Floats) -> Wave:
@@ -69,7 +86,8 @@ def trained(space: Space, settings: Settings, targets: Targets, runs: Runs, samp
     means, counts = groups.mean(), groups.size().to_numpy()
     features = means.index.to_frame().to_numpy(float)[:MOST_TRAINING]
     if len(features) < min(FEWEST_RUNS, len(runs) // 2) or len(features) < 5:
-        raise ComputationError(f"only {len(features)} different runs are left to emulate.")
+        problem = f"{len(features)} different runs are too few to emulate"
+        raise InputError(problem, f"Give at least {FEWEST_RUNS}")
     origin, frame = _frame(features, space.categorical)
     points, surrogates = (features - origin) @ frame, []
     with progress.bar("emulate", len(chosen)) as advance:

@@ -89,7 +89,8 @@ class CalibratedStudy(EmulatedStudy):
     @property
     def samples(self) -> bool:
         """Whether a part needs so many runs that a slow simulator must be emulated for it."""
-        return any(part.samples for part in self.parts())
+        parts = self.parts()
+        return any(part.samples for part in parts) and not any(part.emulates for part in parts)
 
     def simulator(self) -> Model | None:
         """The model that the [model] section describes. A table of runs has none."""
@@ -109,6 +110,8 @@ class CalibratedStudy(EmulatedStudy):
         """What a sampler or a forecast runs. Summaries are among its outputs if they are needed."""
         if emulated:
             return self.emulator(results)
+        if self.calibrate and (stand_in := self.calibrate.stand_in(self, results)):
+            return stand_in
         model, end = self.structures()[structure][0], self.calibration_period.bounds[1]
         assert model
         wanted = self.fitted(results) if fitting else self.summaries

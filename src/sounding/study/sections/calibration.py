@@ -33,6 +33,9 @@ class CalibrateSection(Part):
         """From the stored groups. `name` chooses among several structures."""
         raise NotImplementedError
 
+    def stand_in(self, study: "CalibratedStudy", results: Groups) -> Any:
+        """Any emulator that the calibration made, for a forecast to run."""
+
     def posteriors(self, study: "CalibratedStudy", results: Groups) -> dict[str, Posterior]:
         """Those that a forecast should combine, by structure."""
         return {next(iter(study.structures())): self.posterior(study, results)}

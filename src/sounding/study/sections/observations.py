@@ -30,6 +30,7 @@ Setting = Annotated[Any, AfterValidator(_setting)]
 
 class ObservationSection(Section):
     value: float | list[float] | None = None
+    interval: tuple[float, float] | None = None
     file: InputFile | None = None
     column: str | None = None
     coordinate: str | list[str] | None = None
@@ -52,6 +53,10 @@ class ObservationSection(Section):
     def _one_source(self) -> Self:
         if self.value is not None and self.file is not None:
             raise ValueError("give either a value or a file")
+        if self.interval and self.model_fields_set & {"value", "file", "error"}:
+            raise ValueError("an interval takes the place of value, file and error. Remove them")
+        if self.interval and not self.interval[0] < self.interval[1]:
+            raise ValueError("the interval is empty. Give its lower end first")
         if self.file is None and (self.column or self.coordinate):
             raise ValueError("column and coordinate need a file. Give one, or remove them")
         return self
@@ -67,6 +72,9 @@ class ObservationSection(Section):
         model = replace(
             default.model if default else ErrorModel(), **{k: getattr(self, k) for k in keys}
         )
+        if self.interval:  # Its ends lie three standard deviations from its middle.
+            low, high = self.interval
+            return Observed((low + high) / 2, (high - low) / 6, self.discrepancy, model=model)
         if self.value is None and self.file is None:
             return self._changed(default, model)
         axes = [] if simulated is None else [simulated[dim] for dim in simulated.dims[1:]]
