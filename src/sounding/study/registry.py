@@ -14,6 +14,7 @@ KINDS = {
     "umbridge": "sounding.study.kinds.umbridge:UMBridgeStudy",
     "ice": "sounding.study.kinds.ice.study:IceStudy",
     "canopy": "sounding.study.kinds.canopy.study:CanopyStudy",
+    "soil-moisture": "sounding.study.kinds.soil_moisture.study:SoilMoistureStudy",
 }
 
 # Subclasses of `Part`: for each method of [calibrate] and of [forecast], and for other tables.
@@ -25,8 +26,11 @@ CALIBRATIONS = {
     "resampling": "sounding.study.sections.sampling:Sampling",
     "variational": "sounding.study.sections.adjoint:Assimilation",
 }
-FORECASTS = {"draws": "sounding.study.sections.forecast:Propagation"}
-PARTS: dict[str, str] = {}
+FORECASTS = {
+    "draws": "sounding.study.sections.forecast:Propagation",
+    "bayes-linear": "sounding.study.sections.discrepancy:BayesLinearForecast",
+}
+PARTS = {"discrepancy": "sounding.study.sections.discrepancy:DiscrepancySection"}
 
 # Functions that fill a folder with study.toml and its data.
 EXAMPLES = {
@@ -35,6 +39,7 @@ EXAMPLES = {
     "table": "sounding.study.examples.own:write_table",
     "ice": "sounding.study.examples.ice:write",
     "canopy": "sounding.study.examples.canopy:write",
+    "soil-moisture": "sounding.study.examples.soil_moisture:write",
 }
 
 

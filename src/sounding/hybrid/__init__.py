@@ -1,0 +1,1 @@
+"""Physics-guided networks: a process model, corrected by what its own terms predict."""

@@ -1,0 +1,105 @@
+"""What the folds say: how far to trust the network, and how wide its bands must be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+from sounding.hybrid.features import Rows
+from sounding.problem.scores import LEVELS
+from sounding.typing import Array, Floats
+
+MOST_HARM = 1.02  # Held-out RMSE over the anchor's.
+_PRIOR_TRUST, _PRIOR_SD = 0.5, 0.25
+_BLOCKS = 20  # Stretches of the record whose errors count as independent.
+_RIDGE = 0.05
+
+
+def trust(wanted: Floats, offered: Floats, group: Array) -> float:
+    """The factor on the network's corrections, from those `offered` for folds that it never saw.
+
+    It is their regression slope, drawn towards a half as far as it is in doubt. Corrections that
+    are plainly useless get none, which leaves the anchor.
+    """
+    # The model was calibrated on every fold, so the folds' mean residuals sum to nothing, and each
+    # member learns the opposite of its own fold's. That cancels in the committee.
+    varying = offered - pd.Series(offered).groupby(group).transform("mean").to_numpy()
+    if not (size := varying @ varying):
+        return 0.0
+    slope = varying @ wanted / size
+    blocks = np.array_split(varying * (wanted - slope * varying), _BLOCKS)
+    doubt = sum(block.sum() ** 2 for block in blocks) / size**2
+    believed = slope + (_PRIOR_TRUST - slope) * doubt / (doubt + _PRIOR_SD**2)
+    factors = np.linspace(0, np.clip(believed, 0, 1.5), 51)
+    return float(max(f for f in factors if harm(wanted, f * offered) <= MOST_HARM))
+
+
+def harm(wanted: Floats, corrections: Floats) -> float:
+    return float(np.linalg.norm(wanted - corrections) / np.linalg.norm(wanted))
+
+
+def conditions(rows: Rows) -> Floats:
+    """What the size of an error may depend on."""
+    moves = np.arcsinh(3 * np.abs(rows.levers[:, 1:]))
+    return np.hstack(
+        [rows.levers[:, :1], moves, rows.history, rows.dynamic, rows.static], dtype=float
+    )
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The expected size of an error, log-linear in the conditions, within the range it has had."""
+
+    weights: Sequence[float]
+    lowest: float
+    highest: float
+
+    @classmethod
+    def fit(cls, conditions: Floats, errors: Floats) -> Self:
+        """By a Laplace likelihood, which a few large errors cannot sway."""
+        sizes = np.abs(errors) + 1e-3  # Else a stretch with no error would have no optimum.
+        ridge = _RIDGE * (np.arange(conditions.shape[1]) > 0)
+
+        def cost(weights: Floats) -> tuple[float, Floats]:
+            logarithm = conditions @ weights
+            ratio = sizes * np.exp(-logarithm)
+            slope = (1 - ratio) @ conditions / len(sizes) + ridge * weights
+            return np.mean(logarithm + ratio) + ridge @ weights**2 / 2, slope
+
+        weights = minimize(cost, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x
+        fitted = conditions @ weights
+        return cls(weights.tolist(), float(np.quantile(fitted, 0.05)), float(fitted.max()))
+
+    def __call__(self, conditions: Floats) -> Floats:
+        return np.exp(np.clip((conditions * self.weights).sum(axis=1), self.lowest, self.highest))
+
+
+def standardised(conditions: Floats, errors: Floats, fold: Array) -> Floats:
+    """Each error over the size that the other folds would have expected of it."""
+    scores = np.empty_like(errors)
+    for own in (fold == number for number in np.unique(fold)):
+        scores[own] = errors[own] / Scale.fit(conditions[~own], errors[~own])(conditions[own])
+    return scores
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The standard deviation and the quantiles at `LEVELS`, as multiples of the `Scale`."""
+
+    sd: float
+    quantiles: Sequence[float]
+
+    @classmethod
+    def fit(cls, scores: Floats, fold: Array) -> Self:
+        """Widened until bands from the other folds hold 90 % of each fold's errors, on average.
+
+        Errors come in long spells, so the plain percentile of a short record would be too low.
+        """
+        sizes = np.abs(scores) + 1e-9
+        others = np.array([np.quantile(sizes[fold != k], 0.9) for k in range(fold.max() + 1)])
+        widening = max(1.0, float(np.quantile(sizes / others[fold], 0.9)))
+        quantiles = np.quantile(np.r_[-sizes, sizes], LEVELS)
+        return cls(widening * float(np.sqrt(np.mean(sizes**2))), (widening * quantiles).tolist())

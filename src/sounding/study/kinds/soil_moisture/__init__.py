@@ -1,0 +1,1 @@
+"""Studies of kind "soil-moisture"."""
