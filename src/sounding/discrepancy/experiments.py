@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -50,6 +50,8 @@ def perturbable(
     if hasattr(model, "step") and hasattr(model, "forcing"):  # Not isinstance, which loads JAX.
         from sounding.discrepancy.process_host import ProcessHost
 
+        if forcing is not None:
+            raise InputError("this model has its own forcing", "Give no other")
         return ProcessHost(model, windows)  # type: ignore[arg-type]
     return FunctionHost(model, _as_forcing(forcing), windows)
 
@@ -72,27 +74,23 @@ def internal_discrepancy(
     repeats: int = 16,
     screen: bool = True,
     seed: int = 0,
-    store: str | Path | None = None,
     executor: Executor | int | None = None,
-    time_limit: float | None = None,
+    **options: Any,
 ) -> Discrepancy:
     """Run the model `repeats` times under each source, at each row of acceptable `inputs`.
 
     A source is a perturbation, or a list of them to apply together. Screening leaves out those of
     negligible effect, and gives those of small effect a quarter of the repeats. `prior` says which
-    inputs are uncertain, and how far they may drift. With a `store`, finished runs are kept.
+    inputs are uncertain, and how far they may drift. `options` go to `run`: with a `store`, a
+    repeated call resumes.
     """
     host, columns = perturbable(model), running.columns_of(inputs)
-    lists = listed(host, sources)
-    if not 2 <= repeats <= MOST_RUNS / (len(lists) * len(next(iter(columns.values())))):
+    hosts, examples = prepared(host, inputs, sources, prior, seed)
+    if not 2 <= repeats <= MOST_RUNS / (len(hosts) * len(next(iter(columns.values())))):
         remedy = f"Give 2 or more, and at most {MOST_RUNS:,} runs in all"
         raise InputError(f"cannot make {repeats} repeats", remedy)
-    bounds = _bounds(columns, prior or getattr(inputs, "prior", None))
-    hosts = {name: host.under(source, bounds, seed) for name, source in lists.items()}
-    first = {name: column.tolist()[0] for name, column in columns.items()}
-    examples = {name: perturbed.example(first) for name, perturbed in hosts.items()}
     with executor if isinstance(executor, Executor) else nullcontext():
-        bench = _Bench.of(host, columns, Runner(store, executor, time_limit))
+        bench = _Bench.of(host, columns, _runner(executor, **options))
         trials = {
             name: bench.changes(name, perturbed, min(repeats, _SCREENED_REPEATS), _SCREENED_INPUTS)
             for name, perturbed in hosts.items()
@@ -103,13 +101,24 @@ def internal_discrepancy(
             count = {"large": repeats, "small": max(repeats // 4, 2)}.get(verdict, 0)
             if count or not screen:
                 changes[name] = bench.changes(name, hosts[name], count if screen else repeats)
-    described = [" and ".join(map(repr, source)) for source in lists.values()]
+    described = [" and ".join(map(repr, perturbed.source)) for perturbed in hosts.values()]
     screening["perturbation"] = ("source", described)
     return Discrepancy(bench.plain, changes, screening, examples)
 
 
-def listed(host: Host, sources: Sources | None) -> dict[str, Sequence[Perturbation]]:
-    given = getattr(host, "usual_sources", dict)() if sources is None else sources
+def prepared(
+    host: Host, inputs: Mapping[str, Any], sources: Sources | None, prior: Prior | None, seed: int
+) -> tuple[dict[str, Host], dict[str, xr.Dataset]]:
+    """The model under each source, and a few of its draws, which show a fault before any run."""
+    columns = running.columns_of(inputs)
+    bounds = _bounds(columns, prior or getattr(inputs, "prior", None))
+    hosts = {name: host.under(one, bounds, seed) for name, one in _listed(host, sources).items()}
+    first = {name: column.tolist()[0] for name, column in columns.items()}
+    return hosts, {name: perturbed.example(first) for name, perturbed in hosts.items()}
+
+
+def _listed(host: Host, sources: Sources | None) -> dict[str, Sequence[Perturbation]]:
+    given = host.usual_sources() if sources is None else sources
     if not given or not isinstance(given, Mapping):
         raise InputError("there is nothing to perturb", "Give at least one source, by name")
     lists = {name: one if isinstance(one, Sequence) else [one] for name, one in given.items()}
@@ -132,18 +141,11 @@ def _bounds(columns: Mapping[str, Array], prior: Prior | None) -> dict[str, tupl
     return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
 
 
-@dataclass(frozen=True)
-class Runner:
-    """Through the store, if there is one, and otherwise in memory."""
-
-    store: str | Path | None = None
-    executor: Executor | int | None = None
-    time_limit: float | None = None
-
-    def __call__(self, model: Host, design: Mapping[str, Array]) -> Runs:
-        if self.store is None and self.time_limit is None:
-            return running.evaluate(model, design, executor=self.executor)
-        return running.run(model, design, **vars(self))
+def _runner(executor: Executor | int | None, **options: Any) -> Callable[..., Runs]:
+    """In memory, unless there is a store or anything else that needs workers."""
+    if not any(options.values()):
+        return partial(running.evaluate, executor=executor)
+    return partial(running.run, executor=executor, **options)
 
 
 @dataclass(frozen=True)
@@ -152,10 +154,10 @@ class _Bench:
 
     plain: Runs
     stack: Stack
-    run: Runner
+    run: Callable[..., Runs]
 
     @classmethod
-    def of(cls, host: Host, columns: Mapping[str, Array], run: Runner) -> "_Bench":
+    def of(cls, host: Host, columns: Mapping[str, Array], run: Callable[..., Runs]) -> "_Bench":
         plain = run(host, columns)
         if not plain.ok.any():
             raise ComputationError(f"every unperturbed run failed: {plain.status[0]}")

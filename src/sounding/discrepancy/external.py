@@ -75,7 +75,7 @@ class External:
     def departure(self, stack: Stack, simulated: Beliefs, targets: Targets) -> Departure:
         """As stated, or else the likeliest. `simulated` counts all else that is in doubt.
 
-        Its level is the best guess of reality, which depends a little on it, so that is repeated.
+        Its level is the best guess of what is simulated, which depends on it, so that is repeated.
         """
         history = History(stack, targets)
         level = history.adjustment(simulated.mean, simulated.variance).expectation
@@ -84,8 +84,9 @@ class External:
                 found = _likeliest(history, simulated, level, self.correlation)
             else:
                 found = self._stated(stack, level)
-            total = simulated.variance + found.covariance()
-            level = history.adjustment(simulated.mean, total).expectation
+            level = history.adjustment(
+                simulated.mean, simulated.variance, found.covariance()
+            ).expectation
         return replace(found, level=level)
 
     def _stated(self, stack: Stack, level: Floats) -> Departure:
@@ -100,6 +101,12 @@ class External:
         return Departure(stack, level, floor, share, self.correlation or 0.0)
 
 
+def require_enough(observed: int) -> None:
+    if observed < FEWEST:
+        problem = f"{observed} observed values cannot show the external discrepancy"
+        raise InputError(problem, f'State it, as in external = "10%", or observe {FEWEST}')
+
+
 def _parts(size: float | str) -> tuple[float, float]:
     at_zero, at_one = Observed([0, 1], discrepancy=size).discrepancy.values
     return at_zero, at_one - at_zero
@@ -108,9 +115,7 @@ def _parts(size: float | str) -> tuple[float, float]:
 def _likeliest(history: History, given: Beliefs, level: Floats, time: float | None) -> Departure:
     stack, reading = history.stack, history.reading
     misfit, known = history.misfit(given.mean), history.variance(given.variance)
-    if len(misfit) < FEWEST:
-        problem = f"{len(misfit)} observed values cannot show the external discrepancy"
-        raise InputError(problem, f'State it, as in external = "10%", or observe {FEWEST}')
+    require_enough(len(misfit))
     seen = reading.any(axis=0)
     names, output = np.unique(stack.names, return_inverse=True)
     counts = np.bincount(output[history.places], minlength=len(names))

@@ -7,8 +7,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from sounding import plotting
-from sounding.problem.forecast_figures import _COLOURS as COLOURS
-from sounding.problem.forecast_figures import _label_time as label_time
+from sounding.problem.forecast_figures import COLOURS, label_time
 
 if TYPE_CHECKING:
     from sounding.discrepancy.internal import Discrepancy

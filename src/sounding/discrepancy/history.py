@@ -61,8 +61,9 @@ class History:
         """Of the observations."""
         return self.reading @ covariance @ self.reading.T + self.noise
 
-    def adjustment(self, mean: Floats, covariance: Floats) -> Adjustment:
-        data = Beliefs(self.reading @ mean + self.targets.bias, self.variance(covariance))
+    def adjustment(self, mean: Floats, covariance: Floats, besides: Any = 0) -> Adjustment:
+        """Of a part of reality, when the rest has the covariance `besides`."""
+        data = Beliefs(self.reading @ mean + self.targets.bias, self.variance(covariance + besides))
         shared = covariance @ self.reading.T
         return adjust(Beliefs(mean, covariance), data, shared, self.targets.values)
 

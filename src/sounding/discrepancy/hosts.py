@@ -44,6 +44,10 @@ class Host(Model):
         host.source, host.bounds, host.seed = tuple(source), bounds, seed
         return host
 
+    def usual_sources(self) -> dict[str, Perturbation]:
+        """Nothing is known of a black box."""
+        return {}
+
     def scene(self, inputs: Inputs) -> Scene:
         time = self.forcing["time"].values if "time" in self.forcing.dims else np.zeros(0)
         series = {str(name): values.values for name, values in self.forcing.items()}

@@ -61,7 +61,7 @@ class Perturbation(ABC):
     def __post_init__(self) -> None:
         for amount in fields(self):  # type: ignore[arg-type]
             if amount.type is float and not 0 <= getattr(self, amount.name) < np.inf:
-                problem = f"{getattr(self, amount.name)} is not a {amount.name}"
+                problem = f"{amount.name} cannot be {getattr(self, amount.name)}"
                 raise InputError(problem, "Give 0 or more")
 
 

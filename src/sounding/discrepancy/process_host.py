@@ -1,8 +1,8 @@
 """Experiments on a `Process`, whose every part can be disturbed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
-from functools import cached_property
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import jax
@@ -15,6 +15,7 @@ from sounding.discrepancy.windows import Windows
 from sounding.ensemble.model import Inputs
 from sounding.ensemble.process import Disturbance, Process
 from sounding.ensemble.result import Result
+from sounding.ensemble.store import digest_of
 from sounding.errors import InputError, suggest
 from sounding.io.outputs import Output, as_coordinate
 from sounding.precision import compiled
@@ -84,8 +85,21 @@ class ProcessHost(Host):
 
     @cached_property
     def _mapped(self) -> Callable[..., Any]:
-        return compiled(jax.vmap(self._solver().trace))
+        solver = self._solver()
+        return _compiled(_Versioned(digest_of(solver.identity([])), solver))
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies use this too, and so compile for their own settings."""
         return {name: value for name, value in vars(self).items() if name != "_mapped"}
+
+
+@dataclass(frozen=True)
+class _Versioned:
+    digest: str
+    model: Process = field(compare=False)
+
+
+@lru_cache(maxsize=2)
+def _compiled(version: _Versioned) -> Callable[..., Any]:
+    """A worker is sent the model again for each wave and experiment, and compiles it only once."""
+    return compiled(jax.vmap(version.model.trace))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sounding.discrepancy.experiments import Sources, internal_discrepancy, perturbable
-from sounding.discrepancy.external import External
+from sounding.discrepancy.external import External, require_enough
 from sounding.discrepancy.history import History, stated
 from sounding.discrepancy.internal import Discrepancy
 from sounding.emulators.bayes_linear import Beliefs
@@ -39,6 +39,8 @@ class MeasuredTargets:
         self.model, self.targets = perturbable(model), stated(observations)
         self.sources, self.external, self.options = sources, external or External(), options
         self.internal: Discrepancy | None = None
+        if self.external.size is None:
+            require_enough(len(self.targets))
 
     def __call__(self, runs: Runs) -> Targets:
         if not runs.ok.any():

@@ -15,6 +15,25 @@ from sounding.problem.period import Period
 from sounding.typing import Array, Floats
 
 STATISTICS = ("mean", "max", "min", "sum")
+_TIMES = "Mfiu"
+_WHOLE, _MOST_WINDOWS, _LEAST_STEPS = 300, 400, 4
+
+
+def is_series(output: xr.DataArray) -> bool:
+    return output.ndim == 1 and output[output.dims[0]].dtype.kind in _TIMES
+
+
+def usual_length(run: xr.Dataset) -> float | None:
+    """A week, or as much more as keeps the windows few. Short series need none."""
+    times = [output[output.dims[0]].values for output in run.values() if is_series(output)]
+    time = max(times, key=len, default=np.zeros(0))
+    if len(time) <= _WHOLE:
+        return None
+    days = elapsed(time)
+    step = float(np.median(np.diff(days)))
+    least = max(days[-1] / _MOST_WINDOWS, _LEAST_STEPS * step)
+    rounded = [7, 14, 30, 91, 365] if time.dtype.kind == "M" else []
+    return next((n for n in rounded if n >= least), step * float(np.ceil(least / step)))
 
 
 def elapsed(time: Array) -> Floats:
@@ -35,7 +54,7 @@ class Windows:
     statistics: Sequence[str] = ("mean", "max")
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "periods", tuple(map(Period.of, self.periods)))
+        object.__setattr__(self, "periods", tuple(dict.fromkeys(map(Period.of, self.periods))))
         if not 0 < self.length < np.inf:
             raise InputError(f"a window cannot be {self.length} long", "Give a positive length")
         for name in set(self.statistics or [""]) - set(STATISTICS):
@@ -43,7 +62,7 @@ class Windows:
 
     def spans(self, time: Array) -> list[slice]:
         """The steps in each window."""
-        if time.dtype.kind not in "Mfiu" or len(time) < 2 or (time[1:] <= time[:-1]).any():
+        if len(time) < 2 or (time[1:] <= time[:-1]).any():
             raise InputError("a series does not run forwards in time", "Leave out the windows")
         days, spans = elapsed(time), []
         step = np.median(np.diff(days))
@@ -57,14 +76,14 @@ class Windows:
         return sorted(spans, key=lambda span: span.start)
 
     def reduce(self, outputs: Outputs) -> Outputs:
-        """Outputs that are not series stay as they are. Any `run` is their first dimension."""
+        """Outputs that are not series stay as they are. `run` is the first dimension of all."""
         reduced = {}
         for name, output in outputs.items():
             axes = [dim for dim in output.dims if dim != "run"]
-            if len(axes) != 1:
+            time = output.coords.get(output.dims[-1], np.arange(output.values.shape[-1]))
+            if len(axes) != 1 or time.dtype.kind not in _TIMES:
                 reduced[name] = output
                 continue
-            time = output.coords.get(axes[0], np.arange(output.values.shape[-1]))
             spans = self.spans(time)
             starts = {axes[0]: time[[span.start for span in spans]]}
             for statistic in self.statistics:
@@ -81,7 +100,7 @@ class Windows:
         """
         found = {}
         for name, observed in observations.items():
-            if run[name].ndim != 1:
+            if not is_series(run[name]):
                 found[name] = observed
                 continue
             axis = run[name][run[name].dims[0]]

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from sounding.calibration.matching.region import Region
-from sounding.discrepancy.external import External
+from sounding.discrepancy.external import FEWEST, External
 from sounding.discrepancy.history import History, stated
 from sounding.discrepancy.internal import Discrepancy
 from sounding.discrepancy.stack import Stack, shrunk_covariance
@@ -128,6 +128,8 @@ def _bands(
         observed = history.targets.values[stack.names[history.places] == name]
         if min(values[:, stack.names == name].min(), observed.min(initial=0)) >= 0:
             band = band.assign({key: band[key].clip(0) for key in ("mean", "p05", "p95")})
+        if len(observed) >= FEWEST:
+            band.attrs["climatology_width"] = np.ptp(np.quantile(observed, [0.05, 0.95]))
         if (time := time_of(mean)) is not None:
             band = band.isel({time.dims[0]: period.contains(time.values)})
         if band["mean"].size:

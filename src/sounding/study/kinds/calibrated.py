@@ -38,6 +38,8 @@ def _discrepancy(table: Any, info: ValidationInfo) -> Any:
 
 
 def _calibration(table: Any, info: ValidationInfo) -> Any:
+    if info.data.get("discrepancy") and isinstance(table, dict):
+        table = {"method": "history-matching"} | table
     return read_part(CALIBRATIONS, _method(table, "auto"), table, info)
 
 
