@@ -57,8 +57,10 @@ def text(table: pd.DataFrame) -> str:
     return safe.rename(columns=_defused).to_csv(index=False, lineterminator="\n")
 
 
-def _defused(cell: str) -> str:
+def _defused(cell: Any) -> Any:
     """The apostrophe tells a spreadsheet, and the table reader, that this is only text."""
+    if not isinstance(cell, str):
+        return cell
     return f"'{cell}" if _FORMULA.match(cell) or cell.lower() in MISSING else cell
 
 
