@@ -6,6 +6,8 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.flatten_util import ravel_pytree
 
 from sounding.errors import InputError
 
@@ -35,6 +37,24 @@ def compiled(
         return result if opaque else jax.tree.map(np.asarray, result)
 
     return call
+
+
+def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """What WHOLE_LOOPS does, for one function of floats, with no FFT, sort or linear algebra.
+
+    Apply it last, inside `compiled`. The result must depend on at least one of the arguments.
+    """
+    if jax.__version_info__ >= (0, 11) or jax.default_backend() != "cpu":
+        return function
+
+    def tagged(*args: Any) -> Any:
+        # One vector, because XLA aborts if such a kernel has an argument that it does not use.
+        vector, unravel = ravel_pytree(args)
+        (first, *rest), tree = jax.tree.flatten(jax.jit(lambda v: function(*unravel(v)))(vector))
+        first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
+        return tree.unflatten([first, *rest])
+
+    return tagged
 
 
 def try_function(function: Callable[..., Any], what: str, *args: Any) -> Any:
