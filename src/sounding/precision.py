@@ -40,7 +40,7 @@ def compiled(
 
 
 def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """What WHOLE_LOOPS does, for one function of floats, with no FFT, sort or linear algebra.
+    """What WHOLE_LOOPS does, for one function of floats, with no FFT, sort, matrix or long sum.
 
     Apply it last, inside `compiled`. The result must depend on at least one of the arguments.
     """
