@@ -25,11 +25,22 @@ class Spread:
 
     @classmethod
     def of(
-        cls, weight: float, parts: Mapping[str, Floats], model: Floats, prior: Floats | None
+        cls,
+        weight: float,
+        parts: Mapping[str, Floats],
+        model: Floats,
+        prior: Floats | None,
+        stated: float,
     ) -> Self:
-        """`parts` add up to draws of a new observation. The others are plain runs."""
+        """`parts` add up to draws of a new observation. `model` and `prior` are plain runs.
+
+        `stated` is the share of the residual's variance that the user put down to discrepancy.
+        """
         draws = np.asarray(sum(parts.values()))
         variances = {source: part.var(axis=0) for source, part in parts.items()}
+        if stated and (scatter := variances.pop("residual", None)) is not None:
+            variances["discrepancy"] = variances.get("discrepancy", 0) + stated * scatter
+            variances["residual"] = (1 - stated) * scatter
         kept = draws[: round(weight * len(draws))].copy()
         before = None if prior is None else _moments(prior)
         return cls(weight, kept, draws.mean(axis=0), variances, _moments(model), before)
@@ -39,7 +50,7 @@ def _moments(runs: Floats) -> tuple[Floats, Floats]:
     return runs.mean(axis=0), runs.var(axis=0)
 
 
-def mixed(spreads: Sequence[Spread], like: xr.DataArray) -> xr.Dataset:
+def mixed(spreads: Sequence[Spread], like: xr.DataArray, several: bool) -> xr.Dataset:
     """By the law of total variance. `like` has the labels and the unit."""
     weights = [spread.weight for spread in spreads]
 
@@ -54,14 +65,15 @@ def mixed(spreads: Sequence[Spread], like: xr.DataArray) -> xr.Dataset:
     mean, between = pooled([(spread.mean, none) for spread in spreads])
     sources = dict.fromkeys(source for spread in spreads for source in spread.variances)
     own = {key: average([spread.variances.get(key, none) for spread in spreads]) for key in sources}
-    model = {"parameters": own.pop("parameters")} | ({"structure": between} if spreads[1:] else {})
+    model = {"parameters": own.pop("parameters")} | ({"structure": between} if several else {})
     band = gaussian_band(like.copy(data=mean), model | own)
     ordered = np.sort(np.concatenate([spread.draws for spread in spreads]), axis=0)
     quantiles = ordered[(LEVELS * len(ordered)).astype(int)]
     centre, variance = pooled([spread.model for spread in spreads])
     more = {"model_mean": centre, "model_sd": np.sqrt(variance)}
     more |= {"p05": quantiles[LEVELS == 0.05][0], "p95": quantiles[LEVELS == 0.95][0]}
-    if priors := [s.prior for s in spreads if s.prior is not None] * all(s.prior for s in spreads):
+    priors = [spread.prior for spread in spreads if spread.prior is not None]
+    if len(priors) == len(spreads):
         more["prior_sd"] = np.sqrt(pooled(priors)[1] + sum(own.values()))
     band = band.assign({key: like.copy(data=values) for key, values in more.items()})
     band["quantiles"] = (("level", *like.dims), quantiles, like.attrs)

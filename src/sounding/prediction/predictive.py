@@ -49,6 +49,15 @@ class Predictive:
         assert self.past is not None and self.hindcast is not None
         return self.past.values.where(self.hindcast.notnull().values[0])
 
+    @property
+    def stated(self) -> float:
+        """The stated discrepancy's share of the stated variance."""
+        if self.past is None or self.past.error is None:
+            return 0
+        known = self.past.values.notnull()
+        own, error = ((sd**2).where(known).sum() for sd in (self.past.discrepancy, self.past.error))
+        return float(own / (own + error)) if own else 0
+
     def _with_seasons(self, floor: float) -> Self:
         assert self.past is not None and self.hindcast is not None
         known = self.observed.notnull().values

@@ -58,14 +58,14 @@ def propagate(
         for key, m in members.items()
     }
     shares, caveats = _weighed(members, models, weights, seed)
-    used = {key: members[key] for key, share in shares.items() if share}
+    used = {k: members[k] for k in sorted(shares, key=lambda k: -shares[k]) if shares[k]}
     priors = {
         key: m.before_calibration(max(draws // 4, LEAST_DRAWS), seed) for key, m in used.items()
     }
     bands: dict[str, xr.Dataset] = {}
     for name in names:
         found = [(shares[k], m, models[k][name], priors[k]) for k, m in used.items()]
-        bands |= _bands(name, found, period, sums, seed)
+        bands |= _bands(name, found, period, sums, seed, len(members) > 1)
     caveats += _caveats(bands, [models[key] for key in used], names, discrepancy, sums)
     checks = [_runs_succeed(list(used.values()), draws)]
     return Forecast(bands, checks, weights=shares if len(shares) > 1 else {}, caveats=caveats)
@@ -121,6 +121,7 @@ def _bands(
     period: Period,
     span: str | None,
     seed: int,
+    several: bool,
 ) -> dict[str, xr.Dataset]:
     """An output's band, and that of its sums if it is a dated series with whole spans."""
     like = period.select(structures[0][1].output(name)[0]).reset_coords(drop=True)
@@ -136,19 +137,19 @@ def _bands(
         runs = period.select(member.output(name))
         doubt, prior = (_during(period, data, name) for data in (member.doubts, before))
         parts = model.parts(runs, doubt, np.resize(rng.permutation(len(runs)), count), rng)
-        spreads.append(Spread.of(weight, parts, runs.values, prior))
+        spreads.append(Spread.of(weight, parts, runs.values, prior, model.stated))
         if span and sums and sums.starts.size:
             parts = {source: sums(part) for source, part in parts.items()}
             if (scatter := parts.get("residual")) is not None:
                 scatter += (model.widening(span, unit, rng) - 1) * (scatter - scatter.mean(axis=0))
             prior = None if prior is None else sums(prior)
-            totals.append(Spread.of(weight, parts, sums(runs.values), prior))
+            totals.append(Spread.of(weight, parts, sums(runs.values), prior, model.stated))
     corrected = int(any(model.seasonal for _, _, model, _ in structures))
-    bands = {name: mixed(spreads, like).assign_attrs(corrected=corrected)}
+    bands = {name: mixed(spreads, like, several).assign_attrs(corrected=corrected)}
     if span and sums and totals:
         steps = float(np.mean(sums.span_of_step >= 0) * like.size / sums.starts.size)
         origin = {"sum_of": name, "span": span, "summed_unit": unit, "steps": steps}
-        total = mixed(totals, sums.labelled(totals[0].mean))
+        total = mixed(totals, sums.labelled(totals[0].mean), several)
         bands[f"{name}_per_{span.replace('-', '_')}"] = total.assign_attrs(
             origin, corrected=corrected
         )

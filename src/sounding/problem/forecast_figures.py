@@ -61,7 +61,11 @@ def _series(axis: Any, name: str, data: xr.Dataset, observed: xr.Dataset | None)
             observed["time"], observed["observed"], "k.", ms=size, label="observed, not fitted"
         )
     axis.set_ylabel(plotting.label(name, data["mean"].attrs["units"]))
-    label_time(axis, time)
+    if data.attrs.get("span", "month") != "month":
+        every = 1 + time.size // 12
+        axis.set_xticks(time[::every], time.dt.strftime("%b %Y")[::every].values)
+    else:
+        label_time(axis, time)
 
 
 def label_time(axis: Any, time: xr.DataArray) -> None:

@@ -1,5 +1,7 @@
 """What a forecast adds to a report."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 
@@ -12,11 +14,11 @@ _SCORES = {
     "count": ("values", "{:,}"),
     "rmse": ("RMSE", "{:.3g}"),
     "model_rmse": ("model alone", "{:.3g}"),
-    "climatology_rmse": ("climatology", "{:.3g}"),
+    "climatology_rmse": ("climatology's", "{:.3g}"),
     "nse": ("NSE", "{:.2f}"),
     "kge": ("KGE", "{:.2f}"),
     "crps": ("CRPS", "{:.3g}"),
-    "climatology_crps": ("climatology", "{:.3g}"),
+    "climatology_crps": ("climatology's", "{:.3g}"),
     "coverage90": ("in 90 % band", "{:.0%}"),
     "coverage90_high": ("highest tenth", "{:.0%}"),
 }
@@ -41,6 +43,11 @@ def with_forecast(report: Report, forecast: Forecast) -> Report:
     ]
     caveats = [_sources(forecast, first), *_misses(forecast), *forecast.caveats]
     lead = Report("Forecast", _answer(forecast, first), forecast.plot(first), caveats, evidence)
+    if report.title == "Calibration":  # What it left out is missing from the forecast too.
+        lead, report = (
+            replace(lead, caveats=[*caveats, *report.caveats]),
+            replace(report, caveats=()),
+        )
     return report.led_by(lead, report.title)
 
 

@@ -23,7 +23,7 @@ CALIBRATIONS = {
     "history-matching": "sounding.study.sections.matching:MatchingSection",
     "smc": "sounding.study.sections.sampling:Sampling",
     "nuts": "sounding.study.sections.sampling:Sampling",
-    "resampling": "sounding.study.sections.sampling:Sampling",
+    "resampling": "sounding.study.sections.resampling:Resampling",
     "variational": "sounding.study.sections.adjoint:Assimilation",
 }
 FORECASTS = {

@@ -9,8 +9,6 @@ from sounding.ensemble.function import Function
 from sounding.study.kinds.simulated import SimulatorStudy
 from sounding.study.schema import Section
 
-_SLOW = 0.03  # Seconds a run, at which a sampler's 100,000 runs take most of an hour.
-
 
 class PythonModel(Section):
     kind: Literal["python"]
@@ -27,7 +25,9 @@ class PythonStudy(SimulatorStudy):
 
     def seems_slow(self, out: Path) -> bool:
         """A first call of a batched function is mostly compilation, so its time says nothing."""
-        return not (self.model.jax or self.model.batch) and self.trial_seconds(out) > _SLOW
+        from sounding.calibration.choice import SLOW
+
+        return not (self.model.jax or self.model.batch) and self.trial_seconds(out) >= SLOW
 
     def simulator(self) -> Function:
         settings = self.model.model_dump(exclude={"kind", "jax"}, exclude_none=True)

@@ -84,6 +84,5 @@ class Propagation(ForecastSection):
 
         settings = [self.options(study), period.bounds, study.problem_settings(), study.scored()]
         needs = ("calibrate", *["emulate"] * emulated)
-        return [
-            Step("forecast", f"run the posterior's draws for {period}", settings, compute, needs)
-        ]
+        purpose = "run the posterior's draws" + f" for {self.period}" * bool(self.period)
+        return [Step("forecast", purpose, settings, compute, needs)]

@@ -11,12 +11,12 @@ import xarray as xr
 from pydantic import Field, PositiveInt
 
 from sounding.io.results import Groups
-from sounding.problem.checks import Check, checks_of, with_checks
 from sounding.problem.posterior import Posterior
 from sounding.report.page import Report
 from sounding.study.cache import digest
 from sounding.study.schema import Step
 from sounding.study.sections.calibration import CalibrateSection
+from sounding.study.sections.structures import gathered, set_aside, taken_back
 
 if TYPE_CHECKING:
     from sounding.calibration.sampled import SampledPosterior
@@ -44,13 +44,14 @@ class Sampling(CalibrateSection):
             return [self._step(study, out, names[0], "calibrate")]
         steps = [self._step(study, out, name, f"fit-{n}") for n, name in enumerate(names, 1)]
         needs, purpose = tuple(step.name for step in steps), "keep the structures that converged"
-        return [*steps, Step("calibrate", purpose, names, partial(_gathered, names), needs)]
+        return [*steps, Step("calibrate", purpose, names, partial(gathered, names), needs)]
 
     def _step(self, study: "CalibratedStudy", out: Path, structure: str, name: str) -> Step:
         emulated = study.on_emulator(out)
         options = study.sampler_options() | self.options()
-        settings = [options, study.problem_settings(structure), emulated, structure]
-        needs = ("emulate",) if emulated else study.foundation
+        own = self.model_dump(exclude={"period"}, exclude_none=True)
+        settings = [options, own, study.problem_settings(structure), emulated, structure]
+        needs = self._needs(study, emulated)
 
         def compute(results: Groups) -> Groups:
             from sounding.calibration.choice import calibrate
@@ -59,8 +60,8 @@ class Sampling(CalibrateSection):
             versions = [*filter(None, versions), study.emulate if emulated else None]
             folder = out / "checkpoints" / digest([settings, versions])
             observations, prior = study.fitted(results), study.structures()[structure][1]
-            model = study.runnable(results, structure, emulated, fitting=True)
-            where = {"checkpoint": folder / "sampler.nc"}
+            model, where = self._model(study, results, structure, emulated)
+            where |= {"checkpoint": folder / "sampler.nc"}
             where |= {} if emulated else study.execution(out)
             with study.placing("calibrate"):
                 # The study has already chosen between the simulator and its emulator.
@@ -69,10 +70,19 @@ class Sampling(CalibrateSection):
                 found: Any = calibrate(model, prior, observations, **chosen)
             groups = (replace(found, reason=_REASONS[emulated]) if automatic else found).to_groups()
             shutil.rmtree(folder, ignore_errors=True)
-            return groups if name == "calibrate" else _set_aside(groups, structure)
+            return groups if name == "calibrate" else set_aside(groups, structure)
 
         what = " of ".join(filter(None, ["sample the posterior", structure]))
         return Step(name, what + " on the emulator" * emulated, settings, compute, needs)
+
+    def _needs(self, study: "CalibratedStudy", emulated: bool) -> tuple[str, ...]:
+        return ("emulate",) if emulated else study.foundation
+
+    def _model(
+        self, study: "CalibratedStudy", results: Groups, structure: str, emulated: bool
+    ) -> tuple[Any, dict[str, Any]]:
+        """What to calibrate, and any options that go with it."""
+        return study.runnable(results, structure, emulated, fitting=True), {}
 
     def posterior(
         self, study: "CalibratedStudy", results: Groups, name: str | None = None
@@ -81,7 +91,7 @@ class Sampling(CalibrateSection):
 
         structures = study.structures()
         name = name or results["calibration"].attrs.get("structure", next(iter(structures)))
-        groups = _taken_back(results, name) if len(structures) > 1 else results
+        groups = taken_back(results, name) if len(structures) > 1 else results
         return SampledPosterior.from_groups(groups)
 
     def posteriors(self, study: "CalibratedStudy", results: Groups) -> dict[str, Posterior]:
@@ -121,44 +131,3 @@ def _summary(posterior: "SampledPosterior") -> dict[str, Any]:
         "parameters": table.to_dict("index"),
     }
     return json.loads(json.dumps(figures), parse_constant=lambda _: None)
-
-
-def _set_aside(groups: Groups, structure: str) -> Groups:
-    """Under the structure's name, and with checks that do not stop the study."""
-    return {
-        f"structures/{structure}/{name}": _with_attribute_renamed(group, "checks", "own_checks")
-        for name, group in groups.items()
-    }
-
-
-def _taken_back(results: Groups, structure: str) -> Groups:
-    prefix = f"structures/{structure}/"
-    return {
-        name.removeprefix(prefix): _with_attribute_renamed(group, "own_checks", "checks")
-        for name, group in results.items()
-        if name.startswith(prefix)
-    }
-
-
-def _with_attribute_renamed(group: xr.Dataset, old: str, new: str) -> xr.Dataset:
-    group = group.copy()
-    group.attrs = {new if key == old else key: value for key, value in group.attrs.items()}
-    return group
-
-
-def _gathered(names: list[str], results: Groups) -> Groups:
-    """The first structure that converged goes where ArviZ looks. Any that did not are left out."""
-    found = {name: checks_of(*_taken_back(results, name).values()) for name in names}
-    sound = [name for name in names if all(check.passed for check in found[name])]
-    checks = []
-    for title in dict.fromkeys(check.name for name in sound or names for check in found[name]):
-        own = [(n, c) for n in sound or names for c in found[n] if c.name == title]
-        detail = " ".join(f"{name}: {check.detail}" for name, check in own)
-        checks.append(Check(title, all(check.passed for _, check in own), detail))
-    first = (sound or names)[0]
-    groups = {
-        name: _with_attribute_renamed(group, "checks", "own_checks")
-        for name, group in _taken_back(results, first).items()
-    }
-    groups["calibration"] = with_checks(groups["calibration"], checks).assign_attrs(structure=first)
-    return groups
