@@ -38,7 +38,22 @@ def scouted(points: Floats, values: Floats, categorical: Bools, settings: Settin
     start = hyperprior.with_prior(Process(kernel, points, values, powers), settings)
     if not np.isfinite(start.cost):
         raise ComputationError("no residual process fits these runs. Leave the nugget out.")
-    return Search(start).advance(_SCOUTING_STEPS).best
+    starts = [start]
+    # Among many idle inputs, a search from equal lengths can miss one with a short wave.
+    if (wavy := _wavy(start.process)).any():
+        theta = kernel.theta.copy()
+        theta[1::2] = np.where(wavy, -1.0, 2.0)
+        starts.append(replace(start, process=start.process.at(theta)))
+    ends = (Search(one).advance(_SCOUTING_STEPS).best for one in starts)
+    return min(ends, key=lambda end: end.cost)
+
+
+def _wavy(process: Process) -> Bools:
+    """The inputs along which neighbouring runs are alike in what the trend leaves."""
+    terms = monomials(process.points, process.powers)
+    left = process.values - terms @ np.linalg.lstsq(terms, process.values)[0]
+    ordered = left[np.argsort(process.points, axis=0)]
+    return (ordered[1:] * ordered[:-1]).sum(axis=0) > 3 * (left @ left) / np.sqrt(len(left))
 
 
 def refined(rough: Candidate) -> Candidate:

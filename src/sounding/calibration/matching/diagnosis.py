@@ -25,7 +25,7 @@ def actual(wave: Wave, runs: Runs) -> tuple[Comparison, Comparison]:
     return predicted, predicted._replace(miss=miss, emulator=0 * predicted.emulator)
 
 
-def tested(wave: Wave, runs: Runs) -> Wave:
+def tested(wave: Wave, runs: Runs, rounds: int = 5) -> Wave:
     """The wave itself if later runs bear it out, or else with its emulators widened to hold them.
 
     Only an emulator that overstates the miss does harm, since only that rules out a match.
@@ -34,11 +34,13 @@ def tested(wave: Wave, runs: Runs) -> Wave:
     slack = np.hypot(_IMMATERIAL * predicted.allowed, predicted.noise)
     overstated = np.abs(predicted.miss) - np.abs(found.miss)
     needed = np.sqrt(((overstated.clip(0) / 3) ** 2 - slack**2).clip(0))
-    factors = np.quantile(needed / predicted.emulator.clip(1e-300), 0.95, axis=0)
-    if not (factors > 1).any():
+    factors = np.quantile(needed / predicted.emulator.clip(1e-300), 0.98, axis=0)
+    if not rounds or not (factors > 1.02).any():
         return wave
     pairs = zip(wave.surrogates, factors.clip(1, 1e6).tolist(), strict=True)
-    return replace(wave, surrogates=tuple(replace(s, widening=s.widening * f) for s, f in pairs))
+    wider = tuple(replace(s, widening=s.widening * f) for s, f in pairs)
+    # On a logarithmic scale, one widening may fall short.
+    return tested(replace(wave, surrogates=wider), runs, rounds - 1)
 
 
 def conflict(wave: Wave, nearest: Floats, runs: Runs) -> pd.DataFrame:
@@ -83,7 +85,7 @@ def validation(wave: Wave) -> Validation:
             sd = np.sqrt(fit.variances) * surrogate.widening
             rows = np.array([scores, scores - fit.errors, sd]) * scale.spread
             rows[:2] += scale.centre
-            parts[name if scale.shift is None else f"log {name}"] = rows
+            parts[name if scale.shift is None else f"log({name} + {scale.shift:.2g})"] = rows
     actual, mean, sd = (xr.Dataset({n: ("run", p[k]) for n, p in parts.items()}) for k in range(3))
     return Validation(actual, mean, sd, "runs left out in turn")
 

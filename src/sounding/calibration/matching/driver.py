@@ -24,6 +24,7 @@ from sounding.problem.targets import Targets
 from sounding.typing import Array
 
 ACCURATE = 0.2  # An emulator's standard deviation over its target's.
+_SETTLED = "the emulators' errors are small beside the targets'"
 WAITING = "the table has no more runs in the region"
 
 
@@ -88,7 +89,7 @@ def stopping_reason(region: Region) -> str:
     if region.empty:
         return "every input is ruled out"
     if region.waves and volumes[-1] > 0.7 * volumes[-2] and doubt(region) < ACCURATE:
-        return "the emulators' errors are small beside the targets'"
+        return _SETTLED
     if len(volumes) > 3 and volumes[-1] > 0.75 * volumes[-3]:
         return "the volume no longer falls"
     if settings.wave_size(region.prior.size, len(region.runs)) < FEWEST_RUNS:
@@ -97,11 +98,11 @@ def stopping_reason(region: Region) -> str:
 
 
 def doubt(region: Region) -> float:
-    """The last wave's worst emulator's deviation over its target's, at a typical input."""
+    """The last wave's worst emulator's deviation over its target's, at four inputs in five."""
     wave = region.waves[-1]
     found = wave.comparisons(wave.space.features(region.cuts.population.points[:300]))
     worst = (found.emulator / found.allowed).max(axis=1, initial=0)
-    return np.inf if wave.dropped else float(np.median(worst))
+    return np.inf if wave.dropped else float(np.quantile(worst, 0.8))
 
 
 def from_table(
@@ -118,13 +119,14 @@ def from_table(
     while reason == WAITING:
         rows = np.flatnonzero(unused & region.cuts.keep(points))
         if region.waves and table.ok[rows].sum() < FEWEST_RUNS:
-            break
+            settles = doubt(region) < ACCURATE and region.matching.sum() >= FEWEST_RUNS
+            return replace(region, reason=_SETTLED if settles else WAITING)
         sample = space.features(region.cuts.population.points)
         scale, count = sample.std(axis=0).clip(1e-12), min(4 * len(rows), len(sample))
         nearest = KDTree(features[rows] / scale).query(sample[:count] / scale)[1]
         evenly = pd.unique(places[rows[nearest]])[:MOST_TRAINING]
         # Runs that crowd a small part belong to a later wave, unless that would be too small.
-        if min(len(evenly), len(set(places[rows])) - len(evenly)) >= 2 * FEWEST_RUNS:
+        if min(len(evenly), len(set(places[rows])) - len(evenly)) >= FEWEST_RUNS:
             rows = rows[np.isin(places[rows], evenly)]
         runs, unused[rows] = table.select(rows), False
         region = _advanced(region, runs, revise, store)

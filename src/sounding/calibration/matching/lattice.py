@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sounding.calibration.matching.region import Region
 
 CELLS = 14
-_TRIES = 12  # For each cell, in the search for its least implausibility.
+_TRIES = 16  # For each cell, in the search for its least implausibility.
 _PADDING = 0.3
 
 
@@ -60,23 +60,30 @@ class Lattice:
         seen = np.column_stack([self.shares[first], self.shares[second]])
         counts = np.histogram2d(*seen.T, edges)[0]
         depth = self.region.volume * counts / len(seen) / np.outer(*map(np.diff, edges))
-        least = self.region.implausibility(self.grid(first, second, _TRIES))
-        least = least.reshape(CELLS, CELLS, _TRIES).min(axis=2)
+        least = self._least(seen, edges)
         cells = tuple(np.digitize(seen[:, k], edges[k][1:-1]) for k in (0, 1))
         np.minimum.at(least, cells, self.levels)
         return Pair(depth.clip(0, 1), least)
 
-    def grid(self, first: str, second: str, tries: int) -> dict[str, Array]:
-        """Inputs at each cell's centre: nearby points, slid along the region to reach it."""
-        middles = [(e[1:] + e[:-1]) / 2 for e in map(self.edges, (first, second))]
-        centres = np.stack(np.meshgrid(*middles, indexing="ij"), axis=-1).reshape(-1, 1, 2)
-        seen = np.column_stack([self.shares[first], self.shares[second]])
-        gaps = (centres - seen) / seen.std(axis=0).clip(1e-15)
-        rows = np.argsort((gaps**2).sum(axis=2) + 0.3 * self.levels, axis=1)[:, :tries]
-        slopes = np.linalg.lstsq(seen - seen.mean(axis=0), np.transpose([*self.shares.values()]))[0]
-        slides = ((centres - seen[rows]) @ slopes).reshape(-1, len(self.names))
-        inputs = {name: column[rows.ravel()] for name, column in self.sample.items()}
-        return inputs | {
-            name: self.values(name, self.shares[name][rows.ravel()] + slide)
-            for name, slide in zip(self.names, slides.T, strict=True)
-        }
+    def _least(self, seen: Floats, edges: list[Floats]) -> Floats:
+        """A random search in each cell, over offsets from the line along which the region lies."""
+        middles = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij")
+        centres, whole = np.reshape(middles, (2, -1)).T, np.transpose([*self.shares.values()])
+        slopes = np.linalg.lstsq(seen - seen.mean(axis=0), whole)[0]
+        offsets, rng = whole - seen @ slopes, np.random.default_rng(0)
+        gaps = (centres[:, None] - seen) / seen.std(axis=0).clip(1e-15)
+        rows = ((gaps**2).sum(axis=2) + self.levels).argmin(axis=1)
+        best, least = offsets[rows], np.full(len(rows), np.inf)
+        for attempt in range(_TRIES):
+            nudge = np.subtract(*rng.choice(offsets, (2, len(rows)))) * 0.2 * (attempt % 2)
+            beside = (np.arange(len(rows)) + rng.choice([-CELLS, -1, 1, CELLS], len(rows))) % len(
+                rows
+            )
+            trial = best[beside] if attempt and not attempt % 2 else best + nudge
+            shares = dict(zip(self.names, (centres @ slopes + trial).T, strict=True))
+            inputs = {name: column[rows] for name, column in self.sample.items()}
+            found = self.region.implausibility(
+                inputs | {n: self.values(n, s) for n, s in shares.items()}
+            )
+            best[found < least], least = trial[found < least], np.minimum(found, least)
+        return least.reshape(CELLS, CELLS)

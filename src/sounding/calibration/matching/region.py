@@ -61,6 +61,11 @@ class Region(Plots, Posterior):
         none = Runs.of({}, xr.Dataset(), {"status": np.empty(0, object), "wave": np.empty(0, int)})
         wanted = Targets.of({"none yet": Target(0, 1)} if targets is None else targets)
         require_inferable(wanted)
+        if (
+            targets is not None
+            and (count := min(len(wanted), cuts.settings.most_targets)) < cuts.settings.nth
+        ):
+            raise InputError(f"nth is too large for only {count} targets", "Lower it")
         return cls(cuts, wanted, none)
 
     def __repr__(self) -> str:
@@ -238,6 +243,7 @@ class Region(Plots, Posterior):
                 "some inputs are not ruled out", True, f"{self.volume:.3g} of the prior is left."
             ),
             Check("the region is sampled evenly", error < _MOST_ERROR, detail.replace("%", " %")),
+            *(found.checks if self.waves and (found := self.validate()).actual else ()),
         ]
 
     @property
