@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
+from sounding.calibration.lessons import Lessons
 from sounding.calibration.moves import KINDS
 from sounding.calibration.sources import BATCH
 from sounding.calibration.target import Target
@@ -38,6 +39,8 @@ class Population:
     stride: int = 1
     step: float = 0.4  # Of NUTS, which has had so many `divergent` trajectories.
     divergent: int = 0
+    stuck: bool = False  # Plain moves have been too slow, so shortcuts learn from the `lessons`.
+    lessons: Lessons | None = None
 
     @classmethod
     def first(cls, points: Floats, features: Floats, log_weights: Floats | None = None) -> Self:
@@ -65,6 +68,8 @@ class Checkpoint:
         if self._path is None:
             return
         state = {k: v for k, v in vars(population).items() if v is not None}
+        if lessons := state.pop("lessons", None):
+            state |= {"patterns": lessons.patterns, "rows": lessons.rows}
         arrays = {k: v for k, v in state.items() if isinstance(v, np.ndarray)}
         plain = {k: v for k, v in state.items() if k not in arrays}
         counts = [self._target.runs, self._target.failures, self._target.source.reasons]
@@ -83,7 +88,10 @@ class Checkpoint:
         if data.attrs["problem"] != self._digest:
             return None
         plain, counts = json.loads(data.attrs["plain"])
-        population = Population(**plain, **{str(k): v.values for k, v in data.items()})
+        arrays = {str(name): array.values for name, array in data.items()}
+        if "rows" in arrays:
+            plain["lessons"] = Lessons(self._target, arrays.pop("patterns"), arrays.pop("rows"))
+        population = Population(**plain, **arrays)
         # Whatever has changed in the model, its data or the errors, it shows in the likelihood.
         target, before = self._target, (self._target.runs, self._target.failures)
         again = features(population.points[:BATCH, -1])

@@ -15,14 +15,17 @@ from sounding.calibration.mixture import Mixture
 from sounding.calibration.moves import Mover, tilt
 from sounding.calibration.population import Checkpoint, Population
 from sounding.calibration.sampled import SampledPosterior
+from sounding.calibration.settling import first_settled, replacements
+from sounding.calibration.starts import outgrown, start_of, widened
 from sounding.calibration.target import Target
 from sounding.calibration.tempering import Tempering
-from sounding.errors import ComputationError, InputError
+from sounding.errors import ComputationError
 from sounding.problem.checks import Check
 from sounding.typing import Floats
 
 MOST_RUNS = 2_000_000
 _SHORTEST_ROUND, _LONGEST_ROUND = 8, 64
+_SLOW = 40  # Sweeps for each effective draw.
 
 
 def smc(
@@ -36,7 +39,8 @@ def smc(
 ) -> SampledPosterior:
     """At least `effective` independent draws' worth, unless that takes over `most_runs`.
 
-    It begins at the prior, or at `start`: a mixture, or draws of the inputs by name.
+    It begins at the prior, or at `start`: a mixture, or draws of the inputs by name. If the
+    posterior turns out wider than the start, it begins again at the prior.
     """
     return Sampler(target, seed, effective, most_runs, checkpoint, start).run()
 
@@ -56,7 +60,12 @@ class Sampler:
         require_effective(effective)
         self.target, self.seed, self.effective, self.most_runs = target, seed, effective, most_runs
         chains = 128 * round(np.sqrt(max(effective / 400, 1)))
-        self.tempering = Tempering(target, _mixture(start, target), chains, seed)
+        start = start_of(start, target)
+        # A region that bounds the posterior cannot be too narrow for it.
+        self._guess = start if target.allowed is None else None
+        self.tempering = Tempering(
+            target, widened(self._guess) if self._guess else start, chains, seed
+        )
         self.saved = Checkpoint(checkpoint, target, self.method, seed, effective)
 
     def run(self, first: Population | None = None) -> SampledPosterior:
@@ -70,10 +79,17 @@ class Sampler:
                 self.saved.save(now := self._lengthened(now))
                 found = effective_sizes(_kept(now)).min()
                 advance(note=f"{found:,.0f} effective draws: {self.target.runs:,} runs")
+            if diagnosis and self._guess and outgrown(self._guess, _kept(now)[..., :-1]):
+                self.tempering.start = self._guess = None
+                return self.run(self.tempering.first())
             return self._posterior(now, diagnosis or Diagnosis.of(_kept(now)))
 
     def mover(self, now: Population, rng: np.random.Generator) -> Mover:
-        return self.tempering.mover(_kept(now)[..., :-1], now.goal, now.gains, rng)
+        recent = (
+            a[:, a.shape[1] // 4 :].reshape(-1, a.shape[2]) for a in (now.points, now.features)
+        )
+        points, features = recent
+        return self.tempering.mover(now, points, features, now.goal, rng)
 
     def checks(self, now: Population) -> list[Check]:
         """Any beyond those of every sampler."""
@@ -94,17 +110,24 @@ class Sampler:
 
     def _lengthened(self, now: Population) -> Population:
         """One more round of moves, guided by all the draws so far, and thinned to bound memory."""
-        mover = self.mover(now, np.random.default_rng([self.seed, 2, now.sweeps]))
+        worth = effective_sizes(_kept(now)).min() / len(now.points)
+        now.stuck = now.stuck or bool(now.sweeps > _SLOW * worth)
+        rng = np.random.default_rng([self.seed, 2, now.sweeps])
+        mover = self.mover(now, rng)
         states = list(zip(now.points.swapaxes(0, 1), now.features.swapaxes(0, 1), strict=True))
-        sweeps = int(np.clip(now.sweeps // 3, _SHORTEST_ROUND, _LONGEST_ROUND))
+        sweeps = int(np.clip(now.sweeps // 4, _SHORTEST_ROUND + 4 * now.stuck, _LONGEST_ROUND))
         state, made = states[-1], 0
         while made % now.stride or (made < sweeps and self.target.runs < self.most_runs):
             state, made = mover(*state), made + 1
             states += [] if made % now.stride else [state]
-        thin = 2 if len(states) > max(48, 12 * self.effective // len(now.points)) else 1
-        points, features = (np.stack(a, axis=1) for a in zip(*states[::-thin][::-1], strict=True))
+        points, features = (np.stack(a, axis=1) for a in zip(*states, strict=True))
+        logs, recent = mover.log_density(points, features), max(made // now.stride, _SHORTEST_ROUND)
+        chains = replacements(logs[:, -recent:], rng) if now.stuck else np.arange(len(logs))
+        steps = np.arange(first_settled(logs[chains], recent), len(states))
+        thin = 2 if len(steps) > max(48, 12 * self.effective // len(chains)) else 1
+        kept = np.ix_(chains, steps[::-thin][::-1])
         counts: dict[str, Any] = {"sweeps": now.sweeps + made, "stride": now.stride * thin}
-        return replace(now, points=points, features=features, **counts, **mover.learnt)
+        return replace(now, points=points[kept], features=features[kept], **counts, **mover.learnt)
 
     def _posterior(self, now: Population, diagnosis: Diagnosis) -> SampledPosterior:
         kept, weights = _kept(now), now.goal[:-1]
@@ -123,24 +146,6 @@ class Sampler:
             evidence=bridged(self.target, kept[..., :-1], kept[..., -1], weights, self.seed),
             diagnosis=diagnosis,
         )
-
-
-def _mixture(start: Any, target: Target) -> Mixture | None:
-    if start is None:
-        return None
-    if not isinstance(start, Mixture):
-        for name in (name for name in target.inputs if name not in start):
-            raise InputError(f"the starting draws lack '{name}'", "Give draws of every input")
-        rng = np.random.default_rng(0)
-        normal = target.placed({name: np.asarray(start[name]) for name in target.inputs}, rng)
-        if len(normal) < 4 * target.size + 20 or not np.ptp(normal, axis=0).all():
-            remedy = f"Give {4 * target.size + 20} or more, in which every unknown varies"
-            raise InputError(f"cannot start from these {len(normal)} draws", remedy)
-        start = Mixture.fitted(rng.permutation(normal))
-    if start.means.shape[1] != target.size:
-        problem = f"the start has {start.means.shape[1]} coordinates"
-        raise InputError(problem, f"Give {target.size}, for {', '.join(target.prior)}")
-    return start
 
 
 def _kept(now: Population) -> Floats:

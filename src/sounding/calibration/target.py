@@ -73,12 +73,25 @@ class Target:
 
     def log_likelihoods(self, normal: Floats) -> Floats:
         """(row, output). It is -inf where a run fails, gives NaN or is not allowed."""
-        logs = np.full((len(normal), len(self.likelihoods)), -np.inf)
-        rows = np.arange(len(normal))
+        return self._where_allowed(self.scored, normal, len(self.likelihoods))
+
+    def examined(self, normal: Floats) -> tuple[Floats, Floats]:
+        """The log likelihoods, and the whitened residuals of the same runs."""
+        parts, count = self.likelihoods.items(), len(self.likelihoods)
+
+        def both(outputs: Outputs, values: Mapping[str, Array]) -> Floats:
+            residuals = (part.whitened(outputs[name], values)[0] for name, part in parts)
+            return np.hstack([self.scored(outputs, values), *residuals])
+
+        found = self._where_allowed(both, normal, count + sum(len(p.rows) for _, p in parts))
+        return found[:, :count], np.nan_to_num(found[:, count:], neginf=0, posinf=0)
+
+    def _where_allowed(self, use: Callable[..., Floats], normal: Floats, width: int) -> Floats:
+        found, rows = np.full((len(normal), width), -np.inf), np.arange(len(normal))
         rows = rows if self.allowed is None else rows[self.allowed(normal[:, : self.inputs.size])]
         if len(rows):
-            logs[rows] = self.counted(np.vstack(self._batches(self.scored, normal[rows])))
-        return logs
+            found[rows] = self.counted(np.vstack(self._batches(use, normal[rows])))
+        return found
 
     def scored(self, outputs: Outputs, values: Mapping[str, Array]) -> Array:
         logs = [part(outputs[name], values) for name, part in self.likelihoods.items()]

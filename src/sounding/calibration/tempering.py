@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from sounding.calibration.diagnostics import GROUPS, effective_count
 from sounding.calibration.evidence import log_prior
+from sounding.calibration.lessons import Lessons
 from sounding.calibration.mixture import Mixture
-from sounding.calibration.moves import Mover, guides, tilt
+from sounding.calibration.moves import PLAIN, Mover, guides, tilt
 from sounding.calibration.population import Population
 from sounding.calibration.target import Target
 from sounding.errors import ComputationError
@@ -17,7 +19,7 @@ from sounding.typing import Floats, Ints
 
 _FIRST_STEPS, _MOST_FIRST_STEPS = 8, 512
 _KEPT = 0.4  # The share of the effective draws that a stage's reweighting leaves.
-_FEWEST_SWEEPS, _FORGOTTEN = 4, 0.35
+_FEWEST_SWEEPS, _SWEEPS_BY_SHORTCUT, _MOST_SWEEPS, _FORGOTTEN = 4, 10, 16, 0.35
 _SETTLED = 0.15  # A weight that changes by less than this share has been found.
 
 
@@ -30,11 +32,11 @@ class Tempering:
     def __init__(self, target: Target, start: Mixture | None, chains: int, seed: int) -> None:
         self.target, self.start, self.chains, self.seed = target, start, chains, seed
 
-    def features(self, points: Floats) -> Floats:
+    def features(self, points: Floats, lessons: Lessons | None = None) -> Floats:
         ratio = np.zeros(len(points))
         if self.start is not None:
             ratio = self.start.log_density(points) - log_prior(points)
-        return np.column_stack([self.target.log_likelihoods(points), ratio])
+        return np.column_stack([(lessons or self.target).log_likelihoods(points), ratio])
 
     def first(self) -> Population:
         """Draws from the start: more of them if few runs succeed."""
@@ -60,28 +62,46 @@ class Tempering:
         if now.arrived:
             return now
         exponents, logs = _reweighted(now)
-        weights = special.softmax(logs, axis=1)
-        points, features = (
-            a.reshape(GROUPS, logs.shape[1], -1) for a in (now.points, now.features)
-        )
-        groups = np.arange(GROUPS)[:, None]
-        many = points[groups, resampled(weights, min(logs.shape[1], 1024), rng)]
-        mover = self.mover(many, exponents, now.gains, rng)
-        chosen = groups, resampled(weights, self.chains // GROUPS, rng)
-        points, features = (a[chosen].reshape(self.chains, -1) for a in (points, features))
+        weights, groups = special.softmax(logs, axis=1), np.arange(GROUPS)[:, None]
+
+        def draws(count: int) -> list[Floats]:
+            rows = groups, resampled(weights, count // GROUPS, rng)
+            both = now.points, now.features
+            return [a.reshape(*logs.shape, -1)[rows].reshape(count, -1) for a in both]
+
+        mover = self.mover(now, *draws(min(logs.size, 4096)), exponents, rng)
+        points, features = draws(self.chains)
         if now.log_weights is not None:  # Stored outputs may be rounded, or of another version.
             again = self.features(points)
             features = np.where(np.isfinite(again[:, :1]), again, features)
-        steps = self._until_mixed(mover, exponents, points, features)
+        steps = list(self._until_mixed(mover, points, features))
+        now.stuck = now.stuck or len(steps) == _MOST_SWEEPS
         points, features = (np.stack(a, axis=1) for a in zip(*steps, strict=True))
         changes = {"exponents": exponents, "log_weights": None, "stage": now.stage + 1}
         return replace(now, points=points, features=features, **changes | mover.learnt)
 
     def mover(
-        self, points: Floats, exponents: Floats, gains: Floats, rng: np.random.Generator
+        self,
+        now: Population,
+        points: Floats,
+        features: Floats,
+        exponents: Floats,
+        rng: np.random.Generator,
     ) -> Mover:
-        first, second = points.reshape(2, -1, points.shape[-1])
-        return Mover(self.features, exponents, guides(first, second), gains, rng)
+        """From equally weighted draws. Once plain moves have stuck, it takes shortcuts."""
+        if not now.stuck or (self.start and exponents[-1]):
+            return Mover(self.features, exponents, guides(*np.split(points, 2)), now.gains, rng)
+        from sounding.calibration.shortcut import Shortcut
+
+        if now.lessons is None:
+            some = rng.permutation(np.unique(now.points.reshape(-1, self.target.size), axis=0))
+            nudges = 0.1 * (points[rng.integers(len(points), size=1024)] - points.mean(axis=0))
+            now.lessons = Lessons.first(self.target, some[np.arange(1024) % len(some)] + nudges)
+            now.gains[:, PLAIN:] = [[3 * (now.gains[0] / now.gains[1])[:PLAIN].max()], [1]]
+        typical = float(np.median(tilt(features, exponents)))
+        shortcut = Shortcut(now.lessons, exponents[:-1], points, typical, rng)
+        remembered = partial(self.features, lessons=now.lessons)
+        return Mover(remembered, exponents, [shortcut.guide] * 2, now.gains, rng, shortcut)
 
     def _aimed(self, now: Population) -> Population:
         """Weigh each output by the residuals of the best fit so far.
@@ -100,14 +120,15 @@ class Tempering:
         return replace(now, goal=goal)
 
     def _until_mixed(
-        self, mover: Mover, exponents: Floats, points: Floats, features: Floats
+        self, mover: Mover, points: Floats, features: Floats
     ) -> Iterator[tuple[Floats, Floats]]:
         """Each sweep, until the chains have mostly forgotten where they began."""
-        first = np.column_stack([points, tilt(features, exponents)])
-        for sweep in range(1, 12 + self.target.size):
+        first = np.column_stack([points, tilt(features, mover.exponents)])
+        most = _SWEEPS_BY_SHORTCUT if mover.shortcut else _MOST_SWEEPS
+        for sweep in range(1, most + 1):
             points, features = mover(points, features)
             yield points, features
-            kept = _correlations(first, np.column_stack([points, tilt(features, exponents)]))
+            kept = _correlations(first, np.column_stack([points, tilt(features, mover.exponents)]))
             if sweep >= _FEWEST_SWEEPS and max(kept[-1], kept[:-1].mean()) < _FORGOTTEN:
                 return
 
