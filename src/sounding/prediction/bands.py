@@ -76,5 +76,5 @@ def mixed(spreads: Sequence[Spread], like: xr.DataArray, several: bool) -> xr.Da
     if len(priors) == len(spreads):
         more["prior_sd"] = np.sqrt(pooled(priors)[1] + sum(own.values()))
     band = band.assign({key: like.copy(data=values) for key, values in more.items()})
-    band["quantiles"] = (("level", *like.dims), quantiles, like.attrs)
-    return band.assign_coords(level=LEVELS)
+    band["quantiles"] = (("probability", *like.dims), quantiles, like.attrs)
+    return band.assign_coords(probability=LEVELS)

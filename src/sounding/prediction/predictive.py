@@ -36,12 +36,13 @@ class Predictive:
     floor: float = -np.inf
 
     @classmethod
-    def of(cls, member: Member, name: str, seasonal: bool) -> Self:
+    def of(cls, member: Member, name: str, most_trust: float | None) -> Self:
+        """With no `most_trust`, there is no seasonal discrepancy."""
         plain = cls(member.past.get(name), member.hindcast(name), member.residuals(name))
-        if plain.hindcast is None or not seasonal or dates_of(plain.hindcast) is None:
+        if plain.hindcast is None or most_trust is None or dates_of(plain.hindcast) is None:
             return plain
         positive = min(float(member.output(name).min()), float(plain.observed.min())) >= 0
-        return plain._with_seasons(0 if positive else -np.inf)
+        return plain._with_seasons(0 if positive else -np.inf, most_trust)
 
     @property
     def observed(self) -> xr.DataArray:
@@ -58,13 +59,13 @@ class Predictive:
         own, error = ((sd**2).where(known).sum() for sd in (self.past.discrepancy, self.past.error))
         return float(own / (own + error)) if own else 0
 
-    def _with_seasons(self, floor: float) -> Self:
+    def _with_seasons(self, floor: float, most_trust: float) -> Self:
         assert self.past is not None and self.hindcast is not None
         known = self.observed.notnull().values
         times, values = dates_of(self.hindcast)[known], self.observed.values[known]  # type: ignore[index]
         if not spans_enough_years(times):
             return self
-        seasonal = Seasonal.fit(times, values, self.hindcast.values[:, known])
+        seasonal = Seasonal.fit(times, values, self.hindcast.values[:, known], most_trust)
         centre = self.observed.copy(data=np.full(known.shape, np.nan))
         centre[known] = np.maximum(seasonal.left_out, floor)
         residuals = Residuals.fit(self.past, centre)

@@ -14,8 +14,7 @@ LEAST_YEARS = 2
 _YEAR = np.timedelta64(31_556_952, "s")
 _HARMONICS = np.arange(1, 7)
 _ROUGHNESS = np.r_[0.1, _HARMONICS**2, _HARMONICS**2]
-_PENALTIES = np.geomspace(1e4, 1e-3, 15)  # In years of data. Ties go to the first of each list.
-_TRUSTS = np.linspace(1, 0, 21)
+_PENALTIES = np.geomspace(1e4, 1e-3, 15)  # In years of data. A tie goes to the stiffest.
 
 
 def months_of(times: Array) -> Array:
@@ -51,13 +50,14 @@ class Seasonal:
     seen: Bools  # Calendar months with observations. The others are left as simulated.
 
     @classmethod
-    def fit(cls, times: Array, observed: Floats, runs: Floats) -> Self:
+    def fit(cls, times: Array, observed: Floats, runs: Floats, most_trust: float = 1) -> Self:
         basis, years, mean = _basis(times), years_of(times), runs.mean(axis=0)
         pair, count = np.column_stack([observed, mean]), years.max() + 1
         others = [(basis[years != year], pair[years != year]) for year in range(count)]
         grams = np.array([x.T @ x for x, _ in others])
         moments = np.array([x.T @ y for x, y in others])
-        mixes = np.stack([np.ones_like(_TRUSTS), -_TRUSTS])
+        trusts = np.linspace(most_trust, 0, 21)
+        mixes = np.stack([np.ones_like(trusts), -trusts])
 
         def without_each_year(ridge: Floats) -> tuple[Floats, Floats]:
             curves = np.linalg.solve(grams + ridge, moments)
@@ -67,7 +67,7 @@ class Seasonal:
         errors = np.array([np.mean(without_each_year(ridge)[1] ** 2, axis=0) for ridge in ridges])
         best, chosen = np.unravel_index(errors.argmin(), errors.shape)
         partial, misses = without_each_year(ridges[best])
-        trust, partial = float(_TRUSTS[chosen]), partial @ mixes[:, chosen]
+        trust, partial = float(trusts[chosen]), partial @ mixes[:, chosen]
         # Each run gets its own curve, which takes up whatever seasonal error is that run's own.
         curves = np.linalg.solve(
             basis.T @ basis + ridges[best], basis.T @ (observed - trust * runs).T

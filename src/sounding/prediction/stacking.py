@@ -82,7 +82,7 @@ def _blocks(past: Mapping[str, Observed]) -> dict[str, Ints]:
         [t[past[name].values.notnull().values.ravel()] for name, t in times.items()]
     )
     edges = np.quantile(known, np.linspace(0, 1, BLOCKS + 1)[1:-1])
-    return {name: np.searchsorted(edges, labels) for name, labels in times.items()}
+    return {name: np.digitize(labels, edges) for name, labels in times.items()}
 
 
 def _importance(member: Member, blocks: Mapping[str, Ints]) -> Floats:

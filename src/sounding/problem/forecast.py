@@ -1,7 +1,7 @@
 """A posterior pushed through the simulator."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import NormalDist
@@ -119,14 +119,14 @@ class Forecast:
         texts = {"weights": json.dumps(dict(self.weights)), "caveats": json.dumps(self.caveats)}
         groups = {"forecast": with_checks(self.final_state, self.checks).assign_attrs(texts)}
         for parent, parts in (("forecast", self.quantities), ("validation", self.validation)):
-            groups |= {f"{parent}/{quote(name, safe='')}": data for name, data in parts.items()}
+            groups |= {f"{parent}/{_legal(k)}": _respelt(v, _legal) for k, v in parts.items()}
         return groups
 
     @classmethod
     def from_groups(cls, groups: Groups) -> Self:
         def under(prefix: str) -> dict[str, xr.Dataset]:
             names = [name for name in groups if name.startswith(prefix)]
-            return {unquote(name.removeprefix(prefix)): groups[name] for name in names}
+            return {_given(k.removeprefix(prefix)): _respelt(groups[k], _given) for k in names}
 
         root = groups["forecast"]
         weights = json.loads(root.attrs.get("weights", "{}"))
@@ -144,6 +144,19 @@ class Forecast:
         if "forecast" not in groups:
             raise InputError("holds no forecast", "Give a file with one", file=path)
         return cls.from_groups(groups)
+
+
+def _legal(name: str) -> str:
+    """NetCDF refuses a slash in a name, and punctuation at its start."""
+    return ("" if name[:1].isalnum() and name[:1].isascii() else "_") + quote(name, safe="")
+
+
+def _given(name: str) -> str:
+    return unquote(name.removeprefix("_"))
+
+
+def _respelt(data: xr.Dataset, rule: Callable[[str], str]) -> xr.Dataset:
+    return data.rename({dim: rule(str(dim)) for dim in data.dims if rule(str(dim)) != dim})
 
 
 def _observing(name: str, band: xr.Dataset, given: Mapping[str, Observed]) -> Observed | None:

@@ -8,7 +8,7 @@ from matplotlib import dates
 from matplotlib.figure import Figure
 
 from sounding import plotting
-from sounding.problem.scores import highest_tenth, quantiles_of
+from sounding.problem.scores import LEVELS, highest_tenth, quantiles_of
 
 _WIDE = (9.6, 2.9)
 _READABLE = 400  # Steps that one panel shows clearly.
@@ -104,9 +104,8 @@ def _beside_the_prior(name: str, data: xr.Dataset) -> Figure:
 
 def _single(name: str, data: xr.Dataset, observed: xr.Dataset | None) -> Figure:
     figure, [axis] = plotting.panels()
-    quantiles = quantiles_of(data)
     axis.axvspan(data["p05"], data["p95"], color=plotting.BLUE, alpha=0.2, lw=0, label="90 % band")
-    axis.plot(quantiles, quantiles["level"], color=plotting.BLUE, label="forecast")
+    axis.plot(quantiles_of(data), LEVELS, color=plotting.BLUE, label="forecast")
     if observed is not None:
         axis.plot(observed["observed"], 0 * observed["observed"], "k^", label="observed")
     axis.set(xlabel=plotting.label(name, data["mean"].attrs["units"]), ylabel="chance of less")

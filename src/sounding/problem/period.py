@@ -102,7 +102,8 @@ class Period:
         low, high = self.bounds
         for labels in filter(self.reaches, series):
             dated = labels.dtype.kind == "M"
-            step = np.diff(np.sort(labels)).max(initial=np.timedelta64(1, "D") if dated else 0)
+            least: Any = np.timedelta64(1, "D") if dated else 0
+            step = np.diff(np.sort(labels)).max(initial=least)
             early = low is not None and low < labels.min() - step + (_INSTANT if dated else 0)
             if not early and (high is None or high <= labels.max() + step):
                 return
@@ -118,7 +119,10 @@ class Period:
     def select(self, data: xr.DataArray) -> xr.DataArray:
         """The part inside the period. What does not vary in time is kept whole."""
         time = time_of(data)
-        return data if time is None else data.isel({time.dims[0]: self.contains(time.values)})
+        if time is None or self == Period():
+            return data
+        labelled = data.assign_coords({time.name: time})  # Bare positions must not be renumbered.
+        return labelled.isel({time.dims[0]: self.contains(time.values)})
 
 
 def _is_number(end: Any) -> bool:

@@ -16,10 +16,10 @@ _LEAST_FOR_A_MONTH = 3  # Years in which it was observed.
 
 
 def quantiles_of(band: xr.Dataset) -> xr.DataArray:
-    """Along `level`. A band that has none is Gaussian."""
-    if "quantiles" in band:
-        return band["quantiles"]
-    scores = xr.DataArray([NormalDist().inv_cdf(level) for level in LEVELS], {"level": LEVELS})
+    """At `LEVELS`, along a first axis named `draw`. A band that has none is Gaussian."""
+    if (given := band.get("quantiles")) is not None:
+        return given.drop_vars([given.dims[0]]).rename({given.dims[0]: "draw"})
+    scores = xr.DataArray([NormalDist().inv_cdf(level) for level in LEVELS], dims="draw")
     return scores * band["sd"] + band["mean"]
 
 
@@ -35,8 +35,7 @@ def compared(
     data["observed"] = ("point", values.values[used], band["mean"].attrs)
     if (time := time_of(values)) is not None:
         data["time"] = ("point", time.broadcast_like(values).transpose(*values.dims).values[used])
-    quantiles = quantiles_of(band).drop_vars("level").rename(level="draw").rename(name)
-    quantiles = observed.simulated(quantiles.transpose("draw", ...)).values[:, used]
+    quantiles = observed.simulated(quantiles_of(band).rename(name)).values[:, used]
     data["crps"] = ("point", crps(quantiles, data["observed"].values))
     # Tied quantiles, as of a dry river, all count as reaching an observation that equals them.
     half = len(LEVELS) // 2

@@ -16,6 +16,10 @@ _SECONDS = {"s": 1, "h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 8640
 _RATE = re.compile(rf"(.+?)(?: *(?:/| per ) *({'|'.join(_SECONDS)})| ({'|'.join(_SECONDS)})\^?-1)")
 
 
+def is_rate(unit: str) -> bool:
+    return bool(_RATE.fullmatch(unit))
+
+
 def require_span(span: str) -> None:
     if span not in SPANS:
         raise InputError(f"cannot sum over '{span}'", suggest(span, SPANS))

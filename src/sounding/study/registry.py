@@ -13,7 +13,9 @@ KINDS = {
     "table": "sounding.study.kinds.table:TableStudy",
     "umbridge": "sounding.study.kinds.umbridge:UMBridgeStudy",
     "ice": "sounding.study.kinds.ice.study:IceStudy",
+    "tem": "sounding.study.kinds.tem.study:TemStudy",
     "canopy": "sounding.study.kinds.canopy.study:CanopyStudy",
+    "fuse": "sounding.study.kinds.fuse:FuseStudy",
     "soil-moisture": "sounding.study.kinds.soil_moisture.study:SoilMoistureStudy",
 }
 
@@ -38,7 +40,9 @@ EXAMPLES = {
     "python": "sounding.study.examples.own:write_python",
     "table": "sounding.study.examples.own:write_table",
     "ice": "sounding.study.examples.ice:write",
+    "tem": "sounding.study.examples.tem:write",
     "canopy": "sounding.study.examples.canopy:write",
+    "fuse": "sounding.study.examples.fuse:write",
     "soil-moisture": "sounding.study.examples.soil_moisture:write",
 }
 

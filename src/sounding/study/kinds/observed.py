@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, ClassVar, Self
 
-import numpy as np
 import xarray as xr
 from pydantic import BeforeValidator, ValidationInfo, model_validator
 
@@ -135,20 +134,21 @@ class ObservedStudy(EmulatedStudy):
 
 
 def _during(period: Period, observed: Observed, output: xr.DataArray) -> Observed:
-    values, time = observed.values, time_of(output)
+    time, like = time_of(output), output[0].reset_coords(drop=True)
     assert time is not None
-    if not values.coords:  # A plain list has a value for each of the output's times.
-        inside = time.copy(data=period.contains(time.values)).broadcast_like(output[0])
-        return observed.where(inside.values.reshape(values.shape))
-    own = values[time.name] if time.name in values.coords else time_of(values)
-    if own is None or period == Period():
+    if period == Period():
         return observed
-    inside = period.contains(own.values)
-    if not inside.any() or np.ndim(observed.correlation):
-        return observed.where(own.copy(data=inside))
-    values, error, discrepancy = (
-        None if part is None else part.isel({own.dims[0]: inside})
-        for part in (values, observed.error, observed.discrepancy)
+    parts: list[Any] = [observed.values, observed.error, observed.discrepancy]
+    if not observed.values.coords:  # A plain list has a value for each of the output's times.
+        like = like.assign_coords({time.name: time})
+        parts = [None if part is None else like.copy(data=part.values) for part in parts]
+    own = parts[0][time.name] if time.name in parts[0].coords else time_of(parts[0])
+    if own is None:
+        return observed
+    inside, correlation = period.contains(own.values), observed.correlation
+    if not inside.any() or (correlation is not None and correlation.ndim):
+        return observed.where(own.copy(data=inside) if observed.values.coords else inside)
+    parts = [None if part is None else part.isel({own.dims[0]: inside}) for part in parts]
+    return Observed(
+        *parts, correlation=correlation, interpolate=observed.interpolate, model=observed.model
     )
-    kept = {key: getattr(observed, key) for key in ("correlation", "interpolate", "model")}
-    return Observed(values, error, discrepancy, **kept)

@@ -118,7 +118,10 @@ class SimulatorStudy(CalibratedStudy):
         return [prior.from_normal(np.zeros((1, prior.size))), prior.design(8, "random")]
 
     def _trial(self, store: Path, executor: Any, attempts: int = 2) -> Runs:
-        options = {"time_limit": self._ensemble.time_limit, "retry": self.redo.retry}
+        options: dict[str, Any] = {
+            "time_limit": self._ensemble.time_limit,
+            "retry": self.redo.retry,
+        }
         failures = []
         with self.placing("model"):
             for inputs in self._trial_inputs()[:attempts]:

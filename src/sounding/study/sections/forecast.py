@@ -60,6 +60,7 @@ class Propagation(ForecastSection):
     outputs: Annotated[list[str], Field(min_length=1)] | None = None
     draws: Annotated[int, Field(ge=50, le=100_000)] | None = None
     discrepancy: Literal["seasonal", "none"] | None = None
+    most_trust: Annotated[float, Field(ge=0, le=1)] | None = None
     sums: Literal["year", "water-year", "month", "none"] | None = None
 
     samples: ClassVar[bool] = True
