@@ -2,11 +2,13 @@
 
 from sounding.models.fuse.catchment import Catchment, read_catchment
 from sounding.models.fuse.files import read_bands
-from sounding.models.fuse.model import Fuse
+from sounding.models.fuse.model import FLOW_ERRORS, Fuse
 from sounding.models.fuse.snow import Bands
-from sounding.models.fuse.structure import PARENTS, Structure, structures
+from sounding.models.fuse.structure import DEFAULT_STRUCTURES, PARENTS, Structure, structures
 
 __all__ = [
+    "DEFAULT_STRUCTURES",
+    "FLOW_ERRORS",
     "PARENTS",
     "Bands",
     "Catchment",

@@ -19,13 +19,14 @@ class Wetness(NamedTuple):
     lower: Array
 
 
-def power(share: Array, exponent: Array) -> Array:
+def power(share: Array, exponent: Array, straight: float = 1e-6) -> Array:
     """share ** exponent, but straight near 0, so that it has a slope wherever a solver looks."""
-    return share * jnp.exp((exponent - 1) * jnp.log(jnp.maximum(share, 1e-6)))
+    return share * jnp.exp((exponent - 1) * jnp.log(jnp.maximum(share, straight)))
 
 
 def _variable_capacity(wet: Wetness, inputs: Named) -> Array:
-    return 1 - power(jnp.maximum(1 - wet.upper, 0), inputs["area_exponent"])
+    # With a small exponent the curve is all but a jump at saturation, which no solver could follow.
+    return 1 - power(jnp.maximum(1 - wet.upper, 0), inputs["area_exponent"], straight=1e-3)
 
 
 def _tension_area(wet: Wetness, inputs: Named) -> Array:

@@ -13,7 +13,7 @@ Vector: TypeAlias = list[Array]
 Function: TypeAlias = Callable[[Vector], Vector]
 
 TOLERANCE = 1e-6  # mm, in the balance of any store, before a last step that squares it.
-_BOLD_STEPS = 12  # Taken whether or not they lower the residual, which is quicker and seldom fails.
+_BOLD_STEPS = 12  # Newton's own, which nearly always suffice.
 _MOST_STEPS = 200
 
 
@@ -45,20 +45,29 @@ def _newton(residual: Function, start: Vector, bends: Vector) -> Vector:
         return (search.error > TOLERANCE) & (search.steps < _MOST_STEPS)
 
     def improve(search: _Search) -> _Search:
-        trial = [s - change for s, change in zip(search.point, search.change, strict=True)]
-        imbalance = residual(trial)
-        error = reduce(jnp.maximum, map(jnp.abs, imbalance))
-        change = list(map(_limited, trial, _solve_linear(residual, imbalance, trial), bends))
-        accepted = (error < search.error) | (search.steps < _BOLD_STEPS)
-        onward = _Search(search.steps + 1, trial, error, change)
-        back = search._replace(steps=search.steps + 1, change=[c / 2 for c in search.change])
-        return jax.tree.map(partial(jnp.where, accepted), onward, back)
+        point = [s - change for s, change in zip(search.point, search.change, strict=True)]
+        imbalance = residual(point)
+        change = list(map(_limited, point, _solve_linear(residual, imbalance, point), bends))
+        damping = jnp.where(search.steps < _BOLD_STEPS, 1, _damping(change, search.change))
+        return _Search(search.steps + 1, point, _size(imbalance), [damping * c for c in change])
 
     zero = jnp.zeros_like(start[0])
-    first = _Search(zero, start, zero + jnp.inf, [zero] * len(start))
+    first = _Search(jnp.int32(0), start, zero + jnp.inf, [zero] * len(start))
     found = jax.lax.while_loop(unfinished, improve, first)
     last = zip(found.point, found.change, strict=True)
     return [jnp.where(found.error <= TOLERANCE, store - change, jnp.nan) for store, change in last]
+
+
+def _size(vector: Vector) -> Array:
+    return reduce(jnp.maximum, map(jnp.abs, vector))
+
+
+def _damping(change: Vector, previous: Vector) -> Array:
+    """Steps halve at each reversal, which closes in on a kink as bisection would."""
+    reverses = sum(a * b for a, b in zip(change, previous, strict=True)) < 0
+    return jnp.minimum(
+        1, jnp.where(reverses, 0.5, 1.2) * _size(previous) / (_size(change) + 1e-300)
+    )
 
 
 def _limited(store: Array, change: Array, bend: Array) -> Array:

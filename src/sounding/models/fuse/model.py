@@ -1,7 +1,7 @@
 """FUSE as a simulator: snow, then the soil, then routing."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +16,13 @@ from sounding.models.fuse.forcing import require_complete, step_of, unit_of
 from sounding.models.fuse.implicit import implicit_euler
 from sounding.models.fuse.routing import routed
 from sounding.models.fuse.snow import SNOWY, Bands, snow_share, snowpack, summer
-from sounding.models.fuse.structure import Described, Structure, structure_of
+from sounding.models.fuse.structure import DEFAULT_STRUCTURES, Described, Structure, structure_of
+from sounding.precision import as_one_kernel, compiled
+from sounding.problem.error_model import ErrorModel
 from sounding.problem.prior import Prior
 from sounding.typing import Array
+
+FLOW_ERRORS = ErrorModel(transform=0.5)
 
 _RUNOFF = ("surface_runoff", "overflow", "interflow", "baseflow")
 _FLUXES = ("flow", "runoff", *_RUNOFF, "percolation", "evaporation", "precipitation", "supply")
@@ -34,7 +38,7 @@ class Fuse(Process):
     Left out, `snow` is decided from the forcing. The soil takes `substeps` implicit steps in each.
     """
 
-    structure: Described = "sacramento"
+    structure: Described = DEFAULT_STRUCTURES[0]
     snow: bool | None = None
     bands: Bands = field(default_factory=Bands)
     substeps: int = 1
@@ -45,10 +49,9 @@ class Fuse(Process):
         names = ["precipitation", "potential_evaporation", *["temperature"] * snow]
         require_complete(self.forcing, names)
         forcing = self.forcing[names]
-        if snow and "summer" not in self.forcing:
-            forcing["summer"] = summer(forcing)
-        elif snow:
-            forcing["summer"] = self.forcing["summer"]
+        step_of(self.time)
+        if snow:  # A shortened copy keeps the seasons of the whole.
+            forcing["summer"] = self.forcing.get("summer", summer(forcing))
         if not (isinstance(self.substeps, int) and self.substeps >= 1):
             raise InputError(f"cannot take {self.substeps} substeps", "Give a whole number from 1")
         settled = {"snow": snow, "forcing": forcing, "structure": structure_of(self.structure)}
@@ -167,3 +170,15 @@ class Fuse(Process):
             flow = routed(runoff, inputs["delay"], self.days)
         flow = jnp.maximum(flow, 0)  # Rounding can leave a dry river just below nothing.
         return terms | {"flow": flow, "channel_water": jnp.cumsum(runoff - flow)}
+
+    @cached_property
+    def _one(self) -> Callable[..., Named]:
+        """`trace`, with all that comes before the routing's FFT as one kernel."""
+        needed = sorted({"runoff", *self.outputs} - {"flow", "channel_water"})
+        hillslopes = as_one_kernel(replace(self, outputs=tuple(needed)).trace)
+
+        def run(given: Named) -> Named:
+            inputs = {**self.defaults, **given}
+            return self.finish(inputs, hillslopes(inputs))
+
+        return compiled(run)

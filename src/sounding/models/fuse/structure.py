@@ -19,6 +19,26 @@ OPTIONS = {
     "routing": ("rout_gamma", "no_routing"),
 }
 
+MEANINGS = {
+    "tension1_1": "tension and free stores",
+    "tension2_1": "two tension stores and a free one",
+    "onestate_1": "one store",
+    "tens2pll_2": "tension store and two tanks",
+    "unlimfrc_2": "unbounded, linear",
+    "unlimpow_2": "unbounded, power law",
+    "fixedsiz_2": "bounded, power law",
+    "arno_x_vic": "variable capacity",
+    "prms_varnt": "by tension water",
+    "tmdl_param": "topographic index",
+    "perc_f2sat": "from free water",
+    "perc_w2sat": "from all water",
+    "perc_lower": "by the lower layer's demand",
+    "sequential": "from the top first",
+    "rootweight": "by root share",
+    "intflwnone": "none",
+    "intflwsome": "from free water",
+}
+
 
 @dataclass(frozen=True)
 class Structure:
@@ -74,6 +94,12 @@ PARENTS = {
         "tension1_1", "tens2pll_2", "prms_varnt", "perc_lower", interflow="intflwsome"
     ),
 }
+# The three that did best together in benchmarks/fuse_defaults.py, and first the best alone.
+DEFAULT_STRUCTURES = (
+    Structure("tension1_1", "fixedsiz_2", "arno_x_vic", "perc_lower", "sequential", "intflwsome"),
+    Structure("onestate_1", "fixedsiz_2", "prms_varnt", "perc_lower", "rootweight", "intflwsome"),
+    PARENTS["prms"],
+)
 
 Described: TypeAlias = Structure | str | int | Mapping[str, Any]
 

@@ -8,7 +8,7 @@ from sounding.ensemble.process import Named
 from sounding.typing import Array
 
 _LOWEST, _HIGHEST, _BIN = 3.0, 50.0, 0.025
-_TERMS, _FAR = 72, 30.0  # The series is good to 1e-8 for shapes up to 5, and past _FAR it is 1.
+_NEAR, _TERMS, _LEVELS = 5.0, 23, 7  # A series up to _NEAR, then a continued fraction: to 1e-9.
 
 
 def index_constants(inputs: Named) -> Named:
@@ -18,7 +18,7 @@ def index_constants(inputs: Named) -> Named:
     return {
         "index_scale": scale,
         "index_level": power * jnp.log(_mean_root(shape, scale, power)),
-        "index_series": jnp.exp(-gammaln(shape + np.arange(_TERMS, 0, -1))),
+        "index_gamma": gammaln(shape),
     }
 
 
@@ -34,9 +34,16 @@ def _mean_root(shape: Array, scale: Array, power: Array) -> Array:
 
 
 def share_above(index: Array, inputs: Named) -> Array:
-    """The share of the catchment with a higher index. A fixed series outruns `gammainc`."""
-    x = jnp.clip((index - _LOWEST) / inputs["index_scale"], 1e-12, _FAR)
-    series = 0.0
-    for coefficient in inputs["index_series"]:
-        series = series * x + coefficient
-    return 1 - jnp.exp(inputs["index_shape"] * jnp.log(x) - x) * series
+    """The share of the catchment with a higher index. Fixed expansions outrun `gammaincc`."""
+    shape = inputs["index_shape"]
+    x = jnp.maximum((index - _LOWEST) / inputs["index_scale"], 1e-12)
+    near, far = jnp.minimum(x, _NEAR), jnp.maximum(x, _NEAR)
+    series = denominator = 1.0
+    for n in range(_TERMS, 0, -1):
+        denominator *= shape + n
+        series = denominator + near * series
+    fraction = far + 2 * _LEVELS + 1 - shape
+    for n in range(_LEVELS, 0, -1):
+        fraction = far + (2 * n - 1 - shape) + n * (shape - n) / fraction
+    front = jnp.exp(shape * jnp.log(x) - x - inputs["index_gamma"])
+    return jnp.where(x < _NEAR, 1 - front * series / (shape * denominator), front / fraction)
