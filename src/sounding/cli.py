@@ -1,5 +1,6 @@
 """The `sounding` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -88,9 +89,12 @@ def check(study: StudyFile, out: Out = None) -> None:
 def run(study: StudyFile, out: Out = None, retry: Retry = False, reread: Reread = False) -> None:
     """Run a study. Run it again to resume, or to redo only what a change affects."""
     from sounding.progress import show_progress
+    from sounding.study.reader import read_study
     from sounding.study.runner import run_study
     from sounding.study.schema import Redo
 
+    if flags := read_study(study).xla_flags:  # The user's own come last, so that they count.
+        os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}".strip()
     with show_progress(console):
         outcome = run_study(study, out, console.print, Redo(retry, reread))
     console.print("\n- ".join([f"\n{outcome.answer}", *outcome.caveats]))

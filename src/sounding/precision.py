@@ -42,7 +42,7 @@ def compiled(
 def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """What WHOLE_LOOPS does, for one function of floats, with no FFT, sort, matrix or long sum.
 
-    Apply it last, inside `compiled`. The result must depend on at least one of the arguments.
+    Apply it last, inside `compiled`.
     """
     if jax.__version_info__ >= (0, 11) or jax.default_backend() != "cpu":
         return function
@@ -50,7 +50,14 @@ def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     def tagged(*args: Any) -> Any:
         # One vector, because XLA aborts if such a kernel has an argument that it does not use.
         vector, unravel = ravel_pytree(args)
-        (first, *rest), tree = jax.tree.flatten(jax.jit(lambda v: function(*unravel(v)))(vector))
+
+        def using(vector: Any) -> Any:
+            (first, *rest), tree = jax.tree.flatten(function(*unravel(vector)))
+            return tree.unflatten([first + 0 * vector[0], *rest])
+
+        if not vector.size:
+            return function(*args)
+        (first, *rest), tree = jax.tree.flatten(jax.jit(using)(vector))
         first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
         return tree.unflatten([first, *rest])
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
 
-from sounding.precision import compiled
+from sounding.precision import as_one_kernel, compiled
 from sounding.problem.simulator import Traceable
 from sounding.typing import Array
 
@@ -16,6 +16,11 @@ class Autodiff(Traceable):
     """The tangent-linear and adjoint models, and many runs at once, all from `trace`."""
 
     batch_size: int
+    one_kernel: ClassVar[bool] = False  # Whether `trace` suits `as_one_kernel`.
+
+    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Compile something made from `trace`."""
+        return compiled(as_one_kernel(function) if self.one_kernel else function)
 
     def jvp(self, inputs: Mapping[str, Any], change: Mapping[str, Array]) -> dict[str, Array]:
         varied = _as_floats({name: inputs[name] for name in change})
@@ -37,14 +42,14 @@ class Autodiff(Traceable):
 
     @cached_property
     def _mapped(self) -> Callable[..., Any]:
-        return compiled(jax.vmap(self.trace))
+        return self.compiled(jax.vmap(self.trace))
 
     @cached_property
     def _jvp(self) -> Callable[..., Any]:
         def forward(inputs: Any, varied: Any, change: Any) -> Any:
             return jax.jvp(lambda some: self.trace(inputs | some), (varied,), (change,))[1]
 
-        return compiled(forward)
+        return self.compiled(forward)
 
     @cached_property
     def _vjp(self) -> Callable[..., Any]:
@@ -52,7 +57,7 @@ class Autodiff(Traceable):
             outputs = self.trace(inputs | varied)
             return sum((outputs[name] * weight).sum() for name, weight in weights.items())
 
-        return compiled(lambda inputs, varied, weights: jax.grad(weighted)(varied, inputs, weights))
+        return self.compiled(lambda inputs, varied, by: jax.grad(weighted)(varied, inputs, by))
 
 
 def _as_floats(values: Mapping[str, Any]) -> dict[str, Array]:

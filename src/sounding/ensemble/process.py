@@ -19,7 +19,6 @@ from sounding.ensemble.model import Inputs, Model
 from sounding.ensemble.result import Result
 from sounding.errors import InputError, suggest
 from sounding.io.outputs import Output, Outputs, as_coordinate, as_dataset
-from sounding.precision import compiled
 from sounding.typing import Array
 
 Named: TypeAlias = dict[str, Array]
@@ -45,6 +44,7 @@ class Process(Model, Autodiff):
     forcing: xr.Dataset = field(repr=False)
     outputs: tuple[str, ...]
     units: ClassVar[Mapping[str, str]]  # Of every term.
+    site_fields: ClassVar[tuple[str, ...]] = ()  # Fields that act only through `defaults`.
     batch_size = 64
 
     def __init_subclass__(cls) -> None:
@@ -122,7 +122,7 @@ class Process(Model, Autodiff):
 
     @cached_property
     def _one(self) -> Callable[..., Named]:
-        return compiled(self.trace)
+        return self.compiled(self.trace)
 
     def _labelled(self, series: Named, *leading: str) -> Outputs:
         time = {"time": as_coordinate(self.time)}

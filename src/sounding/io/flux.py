@@ -41,6 +41,8 @@ def read_flux(files: File | Sequence[File], step: Step = "month", **choices: Any
     paths = [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
     parts, headers = zip(*(_read(path, step, chosen) for path in paths), strict=True)
     tower = reduce(xr.Dataset.combine_first, parts)
+    for name, series in tower.items():
+        series.attrs = next(part[name].attrs for part in parts if name in part)
     with naming(", ".join(map(str, paths))):
         _require_choices(tower, chosen, [header for some in headers for header in some])
     time = pd.date_range(*tower["time"].values[[0, -1]], freq=_FREQUENCY[step], unit="ns")
@@ -64,7 +66,7 @@ def _read(path: Path, step: Step, choices: Choices) -> tuple[xr.Dataset, list[st
         if not columns and not names.variants_in(table.attrs["headers"]):
             remedy = f"Name them under `columns`. It has: {', '.join(table.attrs['headers'])}"
             raise InputError("has no column of weather or fluxes", remedy)
-        length = _row_days(starts, step)
+        length = row_days(starts, step)
         for name, column in columns.items():
             values = pd.Series(_values(table, name, column, starts, length, choices), starts)
             good, least = values.notna().astype(float), WEATHER_COVER
@@ -72,7 +74,7 @@ def _read(path: Path, step: Step, choices: Choices) -> tuple[xr.Dataset, list[st
                 flagged = columns.get("nee", column) if name in CARBON else column
                 good, least = good * _quality(table, flagged, length), choices.quality
             means = _means(values, good * length, least, step, subdaily=length.max() < 1)
-            _require_plausible(name, column, means)
+            require_plausible(name, column, means)
             about = {"units": UNITS[name], "source": f"{path.name}: {column}"}
             series[name] = xr.DataArray(means, attrs=about)
     return xr.Dataset(series), table.attrs["headers"]
@@ -89,7 +91,7 @@ def _column(table: pd.DataFrame, name: str, choices: Choices) -> str | None:
     return next((column for column in found if table[column].notna().any()), None)
 
 
-def _row_days(starts: pd.DatetimeIndex, step: Step) -> np.ndarray:
+def row_days(starts: pd.DatetimeIndex, step: Step = "month") -> np.ndarray:
     """How long each row lasts, in days."""
     gaps = np.diff(starts.sort_values()) / np.timedelta64(1, "D")
     shortest = gaps.min(initial=np.inf)
@@ -146,7 +148,7 @@ def _means(
     return means.where(good_days.resample(_FREQUENCY[step]).sum() / days >= least - 1e-9)
 
 
-def _require_plausible(name: str, column: str, means: pd.Series) -> None:
+def require_plausible(name: str, column: str, means: pd.Series) -> None:
     low, high = LIMITS[name]
     if (wrong := means[(means < low) | (means > high)]).size:
         problem = f"'{column}' comes to {wrong.iloc[0]:.4g} {UNITS[name]}, which is not possible"

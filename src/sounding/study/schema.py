@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     AfterValidator,
@@ -75,6 +75,7 @@ class Study(Section, ABC):
     """A whole study file. Each kind of model subclasses it with its own sections."""
 
     _context: dict[str, Any] = PrivateAttr()
+    xla_flags: ClassVar[str] = ""  # What the command adds to XLA_FLAGS for this kind.
 
     def model_post_init(self, context: Any) -> None:
         self._context = context or {}

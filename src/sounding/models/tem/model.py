@@ -56,6 +56,8 @@ class TEM(Process):
     units: ClassVar[Mapping[str, str]] = {
         name: unit for unit, names in _OUTPUTS.items() for name in names.split()
     }
+    site_fields = ("vegetation", "texture", "elevation")
+    one_kernel = True
 
     def __post_init__(self) -> None:
         require_whole(self.forcing)
@@ -64,7 +66,7 @@ class TEM(Process):
             if name not in self.units:
                 raise InputError(f"TEM has no output '{name}'", suggest(name, self.units))
         limits = {"spin_up": (0, MOST_SPIN_UP), "substeps": (1, MOST_SUBSTEPS)}
-        for name, (least, most) in (limits | {"climate_years": (1, 1000)}).items():
+        for name, (least, most) in (limits | {"climate_years": (1, 100)}).items():
             if not least <= getattr(self, name) <= most:
                 raise InputError(f"`{name}` is out of range", f"Give {least} to {most}")
 

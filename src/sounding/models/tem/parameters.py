@@ -98,7 +98,7 @@ def published(vegetation: str, texture: Array, elevation: Array = 0.0) -> dict[s
     values = {name: at_texture(row[column]) for name, row in _BY_TYPE.items()}
     if vegetation in _NMAX_ON_FINE_SOIL:
         cut, line = _NMAX_ON_FINE_SOIL[vegetation]
-        values["nmax"] = np.where(texture > cut, at_texture(line), values["nmax"])
+        values["nmax"] = values["nmax"] * (texture <= cut) + at_texture(line) * (texture > cut)
     values["available_nitrogen_0"] = np.maximum(values["available_nitrogen_0"], 0)
     # As ratios, the nitrogen pools follow the carbon pools when those are calibrated.
     structural = values.pop("structural_nitrogen_0")

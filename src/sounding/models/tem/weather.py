@@ -1,8 +1,9 @@
 """From a tower's monthly means to the series that drive TEM."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sounding.errors import InputError
@@ -10,6 +11,7 @@ from sounding.io.flux import require
 from sounding.typing import Array
 
 DRIVERS = ["temperature", "precipitation", "shortwave"]
+Co2: TypeAlias = Literal["background", "file"] | float
 
 
 def background_co2(year: Array) -> Array:
@@ -20,7 +22,7 @@ def background_co2(year: Array) -> Array:
 def forcing_of(
     tower: xr.Dataset,
     *,
-    co2: Literal["background", "file"] | float = "background",
+    co2: Co2 = "background",
     gaps: Literal["refuse", "climatology"] = "refuse",
 ) -> xr.Dataset:
     """The months from the first to the last with whole weather, with their CO2 and their `days`.
@@ -38,13 +40,23 @@ def forcing_of(
     filled = int(_lacking(weather).sum())
     if gaps == "climatology":
         weather = with_usual_weather(weather)
+    forcing = _completed(weather, co2)
+    require_whole(forcing)
+    return forcing.assign_attrs(filled=filled)
+
+
+def spanning(forcing: xr.Dataset, first: Array, last: Array, co2: Co2 = "background") -> xr.Dataset:
+    """The forcing over more months, in which the weather is the usual."""
+    months = pd.date_range(first, last, freq="MS", unit="ns")
+    return _completed(with_usual_weather(forcing.reindex(time=months)), co2)
+
+
+def _completed(weather: xr.Dataset, co2: Co2) -> xr.Dataset:
     time = weather["time"].dt
     if co2 != "file":
         level = background_co2(time.year) if co2 == "background" else 0 * time.year + float(co2)
-        weather["co2"] = level.assign_attrs(units="ppm")
-    weather["days"] = time.days_in_month.astype(float).assign_attrs(units="day")
-    require_whole(weather)
-    return weather.assign_attrs(filled=filled)
+        weather = weather.assign(co2=level.assign_attrs(units="ppm"))
+    return weather.assign(days=time.days_in_month.astype(float).assign_attrs(units="day"))
 
 
 def with_usual_weather(weather: xr.Dataset) -> xr.Dataset:
