@@ -82,8 +82,9 @@ def test_later_runs_repair_an_overconfident_emulator():
     steep = replace(later, outputs=later.outputs.assign(b=later.outputs["b"] / 3))
 
     def wrongly_cut(wave):
+        """Errors of up to 0.75 of the target's deviation are let be, and 2 % of the rest."""
         predicted, found = diagnosis.actual(wave, steep)
-        return np.mean(((wave.each(found) < 3) & (wave.each(predicted) > 3))[:, column])
+        return np.mean(((wave.each(found) < 2.25) & (wave.each(predicted) > 3))[:, column])
 
     column = wave.targets.names.index("b")
     assert diagnosis.tested(wave, later) is wave

@@ -98,7 +98,7 @@ def _waves(region: Region) -> Exhibit:
 def _emulators(region: Region) -> Exhibit:
     text = (
         "Coverage is that of 95 % intervals, for runs left out in turn. Widening is any repair "
-        "to the standard deviation. An emulator removes a share of the wave's own runs, and its "
+        "to the standard deviation. An emulator removes a share of the region before it, and its "
         "doubt is its standard deviation over its target's."
     )
     header = [

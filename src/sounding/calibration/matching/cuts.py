@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from sounding.calibration.matching.population import SIZE, Population
 from sounding.calibration.matching.settings import Settings
 from sounding.calibration.matching.space import Space
 from sounding.calibration.matching.wave import Wave
+from sounding.emulators.bayes_linear import Beliefs
 from sounding.typing import Bools, Floats
 
 
@@ -49,6 +51,20 @@ class Cuts:
     def near(self, points: Floats, level: float) -> Bools:
         """Whether each point passes every wave at `level` times its cutoff."""
         return self._passing(points, [(wave, level) for wave in self.waves])
+
+    def among(self, points: Floats) -> Bools:
+        """Whether each point is as close to the sample as the sample's own points are.
+
+        A poor run is ruled out at its own inputs even when all around it is kept, and the next
+        emulator needs it.
+        """
+        sample = self.space.features(self.population.points)
+        white = Beliefs(sample.mean(axis=0), np.atleast_2d(np.cov(sample.T))).whitening.T
+        if not white.size:
+            return self.keep(points)
+        tree = KDTree(sample @ white)
+        gap = np.quantile(tree.query(sample[:200] @ white, [2])[0], 0.99)
+        return tree.query(self.space.features(points) @ white)[0] <= 1.1 * gap
 
     def _passing(self, points: Floats, tests: list[tuple[Wave, float]]) -> Bools:
         features, kept = self.space.features(points), np.ones(len(points), bool)

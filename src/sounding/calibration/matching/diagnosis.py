@@ -10,7 +10,7 @@ from sounding.calibration.matching.wave import Comparison, Wave
 from sounding.emulators.bayes_linear_fit import active
 from sounding.emulators.validation import Validation
 from sounding.ensemble.runs import Runs
-from sounding.typing import Floats
+from sounding.typing import Array, Floats
 
 _IMMATERIAL = 0.25  # Of a target's own deviation: an emulator's error this small rules out nothing.
 _ROOM = 0.9  # A reconciled region should be more than one point.
@@ -90,23 +90,29 @@ def validation(wave: Wave) -> Validation:
     return Validation(actual, mean, sd, "runs left out in turn")
 
 
-def emulators(wave: Wave, before: Floats, after: Floats) -> pd.DataFrame:
-    """A row for each, given samples of the region `before` and `after` the wave."""
-    cutting, left = (wave.comparisons(wave.space.features(x)) for x in (before, after))
+def emulators(wave: Wave, sample: Floats) -> pd.DataFrame:
+    """A row for each, given a sample of the region."""
+    left = wave.comparisons(wave.space.features(sample))
     rows = []
     for surrogate in wave.surrogates:
         process = surrogate.fit and surrogate.fit.processes[0]
-        names = np.array(wave.space.names)[active(process)] if process else []
+        used = active(process) if process else np.zeros(len(wave.space.names), bool)
         rows.append(
             {
                 "scale": "linear" if surrogate.scale.shift is None else "log",
                 "terms": len(process.powers) if process else 1,
-                "active": ", ".join(names),
+                "active": _listed(np.array(wave.space.names), used),
                 "coverage": np.mean(np.abs(surrogate.errors) < 1.96),
                 "widening": surrogate.widening,
+                "removes": surrogate.removes,
             }
         )
     return pd.DataFrame(rows, pd.Index(wave.targets.names, name="target")).assign(
-        removes=(wave.each(cutting) > wave.cutoff).mean(axis=0),
         doubt=np.median(left.emulator / left.allowed, axis=0),
     )
+
+
+def _listed(names: Array, used: Array) -> str:
+    if used.mean() > 0.6:
+        return "all" if used.all() else f"all but {', '.join(names[~used])}"
+    return ", ".join(names[used]) or "none"

@@ -90,7 +90,7 @@ def stopping_reason(region: Region) -> str:
         return "every input is ruled out"
     if region.waves and volumes[-1] > 0.7 * volumes[-2] and doubt(region) < ACCURATE:
         return _SETTLED
-    if len(volumes) > 3 and volumes[-1] > 0.75 * volumes[-3]:
+    if not settings.budget and len(volumes) > 3 and volumes[-1] > 0.85 * volumes[-3]:
         return "the volume no longer falls"
     if settings.wave_size(region.prior.size, len(region.runs)) < FEWEST_RUNS:
         return "the budget of runs is spent"

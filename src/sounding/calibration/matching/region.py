@@ -104,7 +104,8 @@ class Region(Plots, Posterior):
         if any(new is not old for new, old in zip(waves, cuts.waves, strict=True)):
             cuts = Cuts.of(cuts.space, cuts.settings, waves)
         fresh = every.records["wave"].values > len(self.waves)
-        rows = np.flatnonzero(every.ok & (fresh | cuts.keep(cuts.space.points(every.inputs))))
+        points = cuts.space.points(every.inputs)
+        rows = np.flatnonzero(every.ok & (fresh | cuts.keep(points) | cuts.among(points)))
         training, sample = every.select(rows[::-1]), cuts.population.points[:500]
         wave = trained(cuts.space, cuts.settings, wanted, training, sample)
         region = type(self)(cuts.after(wave), wanted, every)
@@ -207,11 +208,7 @@ class Region(Plots, Posterior):
 
     def emulators(self, wave: int | None = None) -> pd.DataFrame:
         """A row for each of a wave's emulators; by default, the last wave's."""
-        number, waves = wave or len(self.waves), self.runs.records["wave"].values
-        before = self.cuts.space.points(self.runs.inputs)[waves == number]
-        return diagnosis.emulators(
-            self.waves[number - 1], before, self.cuts.population.points[:300]
-        )
+        return diagnosis.emulators(self.waves[(wave or 0) - 1], self.cuts.population.points[:300])
 
     def validate(self, wave: int | None = None) -> Validation:
         return diagnosis.validation(self.waves[(wave or 0) - 1])

@@ -51,7 +51,7 @@ def nearby(region: Region) -> Runs:
     """The runs from which to emulate the region and its surroundings."""
     runs, space = region.runs.select(region.runs.ok), region.cuts.space
     points = space.points(runs.inputs)
-    near = region.cuts.near(points, _MARGIN)
+    near = region.cuts.near(points, _MARGIN) | region.cuts.among(points)
     order = np.lexsort([region.cuts.implausibility(points), ~near])
     # Distant runs help an emulator, unless the near ones are so dense that it needs another scale.
     crowded = region.cuts.keep(points).mean() > _CROWDED * region.volume

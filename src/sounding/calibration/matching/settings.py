@@ -69,8 +69,11 @@ class Settings:
         size = self.runs or max(15 * inputs, 40)
         if self.budget is None:
             return size
-        size = self.runs or min(size, max(self.budget // self.replicates // 3, FEWEST_RUNS))
-        return min(size, (self.budget - spent) // self.replicates)
+        left = (self.budget - spent) // self.replicates
+        if self.runs:
+            return min(size, left)
+        size = min(size, max(self.budget // self.replicates // 3, FEWEST_RUNS))
+        return left if left < 1.5 * size else size  # A few runs left over are not worth a wave.
 
     def cutoff_for(self, targets: int) -> float:
         """Three, unless there are so many targets that one would pass that by chance."""

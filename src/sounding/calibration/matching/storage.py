@@ -75,7 +75,8 @@ def _stored(surrogate: Surrogate) -> xr.Dataset:
     if fit := surrogate.fit:
         data = stored_fit(fit, emulators.Settings())
         data["training"] = (("good_run", "input"), fit.processes[0].points)
-    return data.assign_attrs(scale=json.dumps(asdict(surrogate.scale)), widening=surrogate.widening)
+    scale = json.dumps(asdict(surrogate.scale))
+    return data.assign_attrs(scale=scale, widening=surrogate.widening, removes=surrogate.removes)
 
 
 def _restored(data: xr.Dataset, scatter: xr.Dataset | None, space: Space) -> Surrogate:
@@ -84,4 +85,4 @@ def _restored(data: xr.Dataset, scatter: xr.Dataset | None, space: Space) -> Sur
         fit = restored_fit(data, data["training"].values, space.categorical, emulators.Settings())
     scale = Scale(**json.loads(data.attrs["scale"]))
     noise = None if scatter is None else _restored(scatter, None, space)
-    return Surrogate(scale, fit, float(data.widening), noise)
+    return Surrogate(scale, fit, float(data.widening), noise, float(data.attrs.get("removes", 0)))

@@ -65,6 +65,7 @@ class Surrogate:
     fit: Fit | None
     widening: float = 1.0
     scatter: "Surrogate | None" = None
+    removes: float = 0.0  # The share of the region before its wave that it alone rules out.
 
     @classmethod
     def of(cls, points: Floats, values: Floats, aim: float, categorical: Bools, kind: str) -> Self:

@@ -18,7 +18,7 @@ from sounding.errors import ComputationError, InputError
 from sounding.problem.targets import Targets
 from sounding.typing import Bools, Floats
 
-MOST_TRAINING = 400
+MOST_TRAINING = 500
 FEWEST_TO_INFER = 8
 
 
@@ -105,7 +105,7 @@ def trained(space: Space, settings: Settings, targets: Targets, runs: Runs, samp
     return replace(
         wave,
         targets=chosen.select(order),
-        surrogates=tuple(surrogates[t] for t in order),
+        surrogates=tuple(replace(surrogates[t], removes=float(cuts[t])) for t in order),
         dropped=tuple(n for n, s in zip(chosen.names, surrogates, strict=True) if not s.sound),
     )
 
