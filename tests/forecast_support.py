@@ -45,6 +45,24 @@ class Reservoir(sd.Process):
         return {"flow": slow}, {"flow": (1 - self.leak) * slow + self.leak * inflow}
 
 
+FORCING = xr.Dataset({"rain": ("time", RAIN)}, {"time": DAYS})
+PRIOR = sd.Prior(kept=sd.Uniform(0.3, 0.99), runoff=sd.Uniform(0.1, 1))
+_RIVER = Reservoir(forcing=FORCING)
+
+
+def twin(seed, errors):
+    """What 90 % bands hold of two years, after four are fitted, for a truth from the prior."""
+    rng, truth = np.random.default_rng(seed), {k: v[0] for k, v in PRIOR.sample(1, seed).items()}
+    noise = 0.25 * red_noise(len(DAYS), 0.6, rng) + 0.15 * red_noise(len(DAYS), 0.97, rng)
+    flow = _RIVER(**truth)["flow"] * np.exp(noise)
+    past = sd.Observations(flow=sd.Observed(flow.loc[:"2003"], model=errors))
+    posterior = sd.calibrate(_RIVER, PRIOR, past, effective=100, seed=seed)
+    found = sd.forecast(_RIVER, posterior, period=("2004", "2005"), sums="year", draws=64)
+    days, years = found.score({"flow": sd.Observed(flow)}).scores().values()
+    held = days["coverage90"], days["coverage90_high"], years["coverage90"]
+    return dict(zip(("days", "highest tenth", "annual sums"), held, strict=True))
+
+
 class RiverModel(Section):
     kind: Literal["river"]
     flow: InputFile
@@ -56,11 +74,10 @@ class RiverStudy(ProcessStudy):
     title: ClassVar[str] = "River"
 
     def models(self):
-        forcing = xr.Dataset({"rain": ("time", RAIN)}, {"time": DAYS})
-        return {f"leak{x:g}": Reservoir(forcing=forcing, leak=x) for x in self.model.leaks}
+        return {f"leak{x:g}": Reservoir(forcing=FORCING, leak=x) for x in self.model.leaks}
 
     def default_prior(self, model):
-        return sd.Prior(kept=sd.Uniform(0.3, 0.99), runoff=sd.Uniform(0.1, 1))
+        return PRIOR
 
     def measured(self):
         flow = pd.read_csv(self.model.flow, index_col=0, parse_dates=True)["flow"]

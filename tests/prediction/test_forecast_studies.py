@@ -10,6 +10,8 @@ from ensemble_support import sounding
 from forecast_support import true_flow
 
 import sounding as sd
+from sounding.calibration import choice
+from sounding.calibration.population import Checkpoint
 from sounding.report import page
 from sounding.study import registry
 
@@ -184,3 +186,51 @@ def test_a_built_in_kind_is_analysed_directly(folder, method):
 def test_bad_input_is_refused_before_any_step(folder, old, new, message):
     said = run(folder, RIVER.replace(old, new), status=2)
     assert message in said and "study.toml" in said and "done" not in said
+
+
+def test_a_structure_that_cannot_be_calibrated_is_left_out(folder, monkeypatch):
+    def calibrate(model, *problem, **options):
+        if model.leak:
+            raise sd.ComputationError("It went astray.")
+        return real(model, *problem, **options)
+
+    real = choice.calibrate
+    monkeypatch.setattr(choice, "calibrate", calibrate)
+    assert "leak0.3 is left out: its calibration failed. It went astray." in run(folder, RIVER)
+    found = summary(folder)["calibration"]
+    assert found["converged"] and not found["structures"]["leak0.3"]["converged"]
+    assert "no structure could be" in run(folder, RIVER.replace("0.0]", "0.1]"), status=1)
+
+
+def test_an_interrupted_calibration_resumes_to_the_same_result(folder, monkeypatch):
+    def save(checkpoint, *arguments, **options):
+        real(checkpoint, *arguments, **options)
+        saves.append(1)
+        if len(saves) == stop:
+            raise KeyboardInterrupt
+
+    text = RIVER[: RIVER.index("[forecast]")].replace("0.3, 0.0", "0.0")
+    real, saves, stop = Checkpoint.save, [], 0
+    monkeypatch.setattr(Checkpoint, "save", save)
+    run(folder, text)
+    whole, count = summary(folder), len(saves)
+    shutil.rmtree(folder / "study-results")
+    saves, stop = [], 2
+    run(folder, text, status=130)
+    run(folder, text)
+    assert summary(folder) == whole and len(saves) == count
+
+
+def test_plain_lists_are_parted_by_position_and_odd_names_stay_text(folder):
+    (folder / "line.py").write_text(
+        "import numpy as np\ndef line(slope):\n"
+        "    return {'y': np.outer(slope, np.arange(1, 21)), '=a/<script>': slope}\n"
+    )
+    text = LINE.replace('file = "y.csv"', f"value = {Y.tolist()}").replace("[1, 10]", "[0, 9]")
+    run(folder, text.replace("[calibrate]", '[calibrate]\nmethod = "resampling"'))
+    found, out = summary(folder), folder / "study-results"
+    assert found["forecast"]["y"]["time"] == list(range(10, 20))
+    misses = found["forecast"]["y"]["mean"] - Y[10:]
+    assert found["validation"]["y"]["rmse"] == pytest.approx(np.sqrt(np.mean(misses**2)))
+    assert "\n'=a/<script>," in (out / "forecast.csv").read_text()
+    assert "<script>" not in (out / "report.html").read_text()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from forecast_support import red_noise
+from forecast_support import red_noise, twin
 
 import sounding as sd
 from sounding.prediction import stacking
@@ -205,3 +205,13 @@ def test_weights_go_to_what_predicts_and_not_to_what_fits(rivals):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(sd.InputError, match=message):
         sd.forecast(scaled(np.ones(360), MONTHS), Gaussian(), **options)
+
+
+@pytest.mark.slow
+def test_calibrated_forecasts_cover_in_twin_experiments():
+    held = pd.DataFrame([twin(seed, sd.ErrorModel(transform=0.2)) for seed in range(100, 130)])
+    for key in ("days", "highest tenth"):
+        assert held[key].mean() == pytest.approx(0.9, abs=3 * held[key].sem())
+    assert held["annual sums"].mean() > 0.9 - 3 * 0.3 / np.sqrt(60)
+    naive = [twin(seed, sd.ErrorModel(memory="independent")) for seed in range(100, 105)]
+    assert pd.DataFrame(naive)["highest tenth"].mean() < 0.75

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from sounding import progress
+from sounding.ensemble.table import require_room
 from sounding.errors import InputError, suggest
 from sounding.prediction.member import Member
 from sounding.prediction.predictive import Predictive
@@ -47,9 +48,10 @@ def propagate(
     members = {}
     with progress.bar("forecast", len(posteriors)) as advance:
         for key, posterior in posteriors.items():
-            members[key] = Member.run(
-                simulators[key], posterior, observations, draws, seed, executor
-            )
+            member = Member.run(simulators[key], posterior, observations, draws, seed, executor)
+            size = sum(output[0].size for output in member.outputs.values())
+            require_room(draws * len(posteriors), size)
+            members[key] = member
             advance(note=key)
     names = _chosen(next(iter(members.values())), outputs, period)
     trust = most_trust if discrepancy else None

@@ -5,6 +5,7 @@ The weights minimise the mixture's CRPS on those blocks (Yao, Vehtari, Simpson a
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -87,7 +88,7 @@ def _blocks(past: Mapping[str, Observed]) -> dict[str, Ints]:
 
 def _importance(member: Member, blocks: Mapping[str, Ints]) -> Floats:
     """For each block, the weights that turn the runs into those of a fit without it."""
-    posterior, past = member.posterior, member.past
+    posterior, past = member.posterior, {n: _pinned(o) for n, o in member.past.items()}
     if not isinstance(posterior, SampledPosterior):
         raise InputError("only sampled posteriors can earn their weights", "Give the weights")
 
@@ -104,6 +105,13 @@ def _importance(member: Member, blocks: Mapping[str, Ints]) -> Floats:
     # Ionides's (2008) truncation keeps one run from standing for all.
     weights = np.minimum(special.softmax(logs, axis=1), logs.shape[1] ** -0.5)
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _pinned(observed: Observed) -> Observed:
+    """With a transform that does not shift when some of the values are left out."""
+    offset, pinned = observed.model.box_cox(observed.values.values).offset, copy(observed)
+    pinned.model = replace(observed.model, offset=offset)
+    return pinned
 
 
 def _left_out(own: Predictive, importance: Floats, block: Ints, seed: int) -> Floats:

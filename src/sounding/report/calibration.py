@@ -23,10 +23,11 @@ def with_calibration(
     posteriors: Mapping[str, SampledPosterior],
     priors: Mapping[str, Prior],
     weights: Mapping[str, float],
+    left_out: Mapping[str, str],
 ) -> Report:
     """Of several structures, the one with the most weight is shown in full."""
     shown = max(posteriors, key=lambda name: (posteriors[name].converged, weights.get(name, 0)))
-    posterior, several = posteriors[shown], len(posteriors) > 1
+    posterior, several = posteriors[shown], len(priors) > 1
     method = [_method(posterior), *([_structures(posteriors)] if several else [])]
     if not posterior.converged:
         answer = f"The calibration failed a check, so it has no answer. {_failed(posterior).detail}"
@@ -41,9 +42,7 @@ def with_calibration(
             Exhibit(f"Fit{which} in the calibration", figure=posterior.plot_residuals())
         )
     caveats = [
-        f"{name} is left out, because its calibration failed a check. {_failed(other).detail}"
-        for name, other in posteriors.items()
-        if not other.converged
+        f"{name} is left out: its calibration failed. {why}" for name, why in left_out.items()
     ]
     if posterior.failures:
         caveats.append(

@@ -41,7 +41,7 @@ def with_forecast(report: Report, forecast: Forecast) -> Report:
             "Where the uncertainty comes from", text, forecast.plot_budget(first), _budget(forecast)
         ),
     ]
-    caveats = [_sources(forecast, first), *_misses(forecast), *forecast.caveats]
+    caveats = [*_misses(forecast), _sources(forecast, first), *forecast.caveats]
     lead = Report("Forecast", _answer(forecast, first), forecast.plot(first), caveats, evidence)
     if report.title == "Calibration":  # What it left out is missing from the forecast too.
         lead, report = (

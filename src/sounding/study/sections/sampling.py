@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import xarray as xr
 from pydantic import Field, PositiveInt
 
+from sounding.errors import ComputationError
 from sounding.io.results import Groups
 from sounding.problem.posterior import Posterior
 from sounding.report.page import Report
 from sounding.study.cache import digest
 from sounding.study.schema import Step
 from sounding.study.sections.calibration import CalibrateSection
-from sounding.study.sections.structures import gathered, set_aside, taken_back
+from sounding.study.sections.structures import failures, gathered, given_up, set_aside, taken_back
 
 if TYPE_CHECKING:
     from sounding.calibration.sampled import SampledPosterior
@@ -63,11 +64,16 @@ class Sampling(CalibrateSection):
             model, where = self._model(study, results, structure, emulated)
             where |= {"checkpoint": folder / "sampler.nc"}
             where |= {} if emulated else study.execution(out)
-            with study.placing("calibrate"):
-                # The study has already chosen between the simulator and its emulator.
-                automatic = options.get("method", "auto") == "auto"
-                chosen = options | where | ({"method": "smc"} if automatic else {})
-                found: Any = calibrate(model, prior, observations, **chosen)
+            # The study has already chosen between the simulator and its emulator.
+            automatic = options.get("method", "auto") == "auto"
+            chosen = options | where | ({"method": "smc"} if automatic else {})
+            try:
+                with study.placing("calibrate"):
+                    found: Any = calibrate(model, prior, observations, **chosen)
+            except ComputationError as error:
+                if name == "calibrate":
+                    raise
+                return given_up(structure, str(error))
             groups = (replace(found, reason=_REASONS[emulated]) if automatic else found).to_groups()
             shutil.rmtree(folder, ignore_errors=True)
             return groups if name == "calibrate" else set_aside(groups, structure)
@@ -99,14 +105,19 @@ class Sampling(CalibrateSection):
         return {name: posterior for name, posterior in every.items() if posterior.converged}
 
     def _all(self, study: "CalibratedStudy", results: Groups) -> dict[str, "SampledPosterior"]:
-        return {name: self.posterior(study, results, name) for name in study.structures()}
+        names = [name for name in study.structures() if taken_back(results, name)]
+        return {n: self.posterior(study, results, n) for n in names or study.structures()}
 
     def summary(self, study: "CalibratedStudy", results: Groups) -> dict[str, Any]:
         if "calibration" not in results:
             return {"calibration": {"converged": False}}
         summary = _summary(self.posterior(study, results))
-        if len(every := self._all(study, results)) > 1:
-            summary["structures"] = {name: _summary(found) for name, found in every.items()}
+        if len(study.structures()) > 1:
+            every = {name: _summary(found) for name, found in self._all(study, results).items()}
+            summary["structure"] = results["calibration"].attrs["structure"]
+            summary["structures"] = {
+                name: {"converged": False} for name in study.structures()
+            } | every
         return {"calibration": summary}
 
     def report(self, study: "CalibratedStudy", results: Groups, report: Report) -> Report:
@@ -116,7 +127,8 @@ class Sampling(CalibrateSection):
             return report
         weights = json.loads(results.get("forecast", xr.Dataset()).attrs.get("weights", "{}"))
         priors = {name: prior for name, (_, prior) in study.structures().items()}
-        return with_calibration(report, self._all(study, results), priors, weights)
+        left_out = failures(list(priors), results)
+        return with_calibration(report, self._all(study, results), priors, weights, left_out)
 
 
 def _summary(posterior: "SampledPosterior") -> dict[str, Any]:
