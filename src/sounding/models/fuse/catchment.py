@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from sounding.errors import InputError, naming, suggest
-from sounding.io.tables import numbers_in
+from sounding.io.tables import cell_error, numbers_in
 from sounding.models.fuse import columns as names
 from sounding.models.fuse.evaporation import oudin
 from sounding.models.fuse.files import beside, read_bands, read_series
@@ -102,9 +102,11 @@ class _Reader:
         }
         if temperature is not None:
             series["temperature"] = ("time", temperature, {"units": "degC"})
-        return xr.Dataset(
-            series, {"time": time}, {} if latitude is None else {"latitude": latitude}
-        )
+        place = {} if latitude is None else {"latitude": latitude}
+        # Records of flow often start earlier, or end later, than those of the weather beside them.
+        known = np.flatnonzero(np.isfinite(rain + demand))
+        span = slice(known[0], known[-1] + 1) if len(known) else slice(None)
+        return xr.Dataset(series, {"time": time}, place).isel(time=span)
 
     def _values(self, table: pd.DataFrame, variable: str, required: bool = False) -> Any:
         column = names.find(variable, table, self.columns)
@@ -121,6 +123,9 @@ class _Reader:
             remedy = 'State it, as in units = { flow = "m3/s" }, or "mm" for a depth in each step'
             raise InputError(f"there is an area, but '{column.header}' has no unit", remedy)
         numbers = numbers_in(table, column.header).to_numpy(float)
+        if np.isinf(numbers).any():
+            line = table.index[np.isinf(numbers)][0]
+            raise cell_error(table, line, column.header, "is infinite", "Give a number, or none")
         values = names.standard(variable, numbers, unit, self.step, self.area)
         assumed = "degC" if "temperature" in variable else "mm a step"
         self.notes.append(

@@ -124,7 +124,7 @@ def _band_rows(path: Path) -> tuple[np.ndarray, np.ndarray, float | None]:
         if not {"mean_elev", "area_frac"} <= set(data):
             raise InputError("lacks `mean_elev` or `area_frac`", "Give FUSE's elev_bands.nc")
         return data["mean_elev"].values.ravel(), data["area_frac"].values.ravel(), None
-    text = "" if path.suffix.lower() == ".xlsx" else read_text(path)
+    text = "" if path.suffix.lower() == ".xlsx" else "\n".join(read_text(path).splitlines())
     if stated := re.search(r"^\s*(-?[\d.]+)\s*!", text, re.MULTILINE):
         rows = [line.split() for line in text[stated.end() :].splitlines()[1:] if line.strip()]
         rows = [row for row in rows if row[0].isdecimal()]

@@ -22,6 +22,7 @@ from sounding.problem.error_model import ErrorModel
 from sounding.problem.prior import Prior
 from sounding.typing import Array
 
+MAX_SUBSTEPS = 1000
 FLOW_ERRORS = ErrorModel(transform=0.5)
 
 _RUNOFF = ("surface_runoff", "overflow", "interflow", "baseflow")
@@ -52,8 +53,8 @@ class Fuse(Process):
         step_of(self.time)
         if snow:  # A shortened copy keeps the seasons of the whole.
             forcing["summer"] = self.forcing.get("summer", summer(forcing))
-        if not (isinstance(self.substeps, int) and self.substeps >= 1):
-            raise InputError(f"cannot take {self.substeps} substeps", "Give a whole number from 1")
+        if self.substeps not in range(1, MAX_SUBSTEPS + 1):
+            raise InputError(f"cannot take {self.substeps} substeps", f"Give 1 to {MAX_SUBSTEPS}")
         settled = {"snow": snow, "forcing": forcing, "structure": structure_of(self.structure)}
         for name, value in settled.items():
             object.__setattr__(self, name, value)
@@ -86,16 +87,8 @@ class Fuse(Process):
 
     def prior(self, **changes: Any) -> Prior:
         """The default prior, with any `changes` that concern this structure."""
-        given = parameters.checked(changes)
-        spans = {name for name in self.defaults if parameters.PARAMETERS[name].span}
-        if self.decisions.lower == "unlimfrc_2" and not self._feels_lower_layer:
-            spans.remove("lower_capacity")
-        names = [name for name in self.defaults if name in spans or name in given]
-        return Prior(**{n: given[n] if n in given else parameters.default_law(n) for n in names})
-
-    @property
-    def _feels_lower_layer(self) -> bool:
-        return bool({"tmdl_param", "perc_lower"} & set(self.decisions.options))
+        laws = parameters.default_laws(self.decisions) | dict(parameters.checked(changes))
+        return Prior(**{name: laws[name] for name in self.defaults if name in laws})
 
     def __call__(self, /, **inputs: Any) -> Any:
         for name in inputs.keys() & self.defaults.keys():

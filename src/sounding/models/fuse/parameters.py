@@ -4,13 +4,16 @@ from collections.abc import Iterable, Mapping
 from math import inf
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sounding.errors import InputError, suggest
-from sounding.problem.distributions import Fixed, LogUniform, Uniform
+from sounding.models.fuse.structure import Structure
+from sounding.problem.distributions import LogUniform, Uniform
 from sounding.problem.prior import Prior
 
 
 class Parameter(NamedTuple):
-    """`span` is that of the prior, or None if the prior holds it at `default`."""
+    """`span` is that of the prior, or None if it stays at `default`."""
 
     alias: str  # Its name in the Fortran model.
     unit: str
@@ -50,7 +53,7 @@ PARAMETERS = {
     "largest_area": _P("SAREAMAX", "1", 0.25, (0.01, 0.95), (0, 1), "prms_varnt", True),
     "area_exponent": _P("AXV_BEXP", "1", 0.3, (0.01, 3), (0, 50), "arno_x_vic", True),
     "index_mean": _P("LOGLAMB", "1", 7.5, (5, 10), (4, 15), _INDEXED),
-    "index_shape": _P("TISHAPE", "1", 3, (2, 5), (1, 8), _INDEXED),
+    "index_shape": _P("TISHAPE", "1", 3, (2, 5), (1, 7), _INDEXED),
     "delay": _P("TIMEDELAY", "day", 0.9, (0.05, 5), (1e-4, 20), "rout_gamma", True),
     "initial_fill": _P("", "1", 0.25, None, (0, 1)),
     "melt_temperature": _P("MBASE", "degC", 1, (-1, 3), _ANY, _SNOW),
@@ -76,7 +79,8 @@ def checked(changes: Mapping[str, Any]) -> Prior:
     for name, law in prior.items():
         if name not in PARAMETERS:
             raise InputError(f"FUSE has no parameter '{name}'", suggest(name, PARAMETERS))
-        require_within_limits(name, prior.sample(1000)[name] if law.size else [law.value])  # type: ignore[attr-defined]
+        # Tails further out than these are too rare to matter, and only make a run fail.
+        require_within_limits(name, law.from_normal(np.array([[-3.5], [3.5]])[:, : law.size]))
     return prior
 
 
@@ -84,11 +88,19 @@ def require_within_limits(name: str, values: Iterable[Any]) -> None:
     low, high = PARAMETERS[name].limits
     for value in values:
         if isinstance(value, str) or not low <= value <= high:
-            raise InputError(f"{name} cannot be {value}", f"Keep it between {low:g} and {high:g}")
+            shown = value if isinstance(value, str) else f"{value:.3g}"
+            raise InputError(f"{name} cannot be {shown}", f"Keep it between {low:g} and {high:g}")
 
 
-def default_law(name: str) -> Any:
-    parameter = PARAMETERS[name]
-    if parameter.span is None:
-        return Fixed(DEFAULTS[name], unit=parameter.unit)
-    return (LogUniform if parameter.logarithmic else Uniform)(*parameter.span, unit=parameter.unit)
+def default_laws(structure: Structure) -> dict[str, Any]:
+    laws = {
+        name: (LogUniform if p.logarithmic else Uniform)(*p.span, unit=p.unit)
+        for name, p in PARAMETERS.items()
+        if p.span
+    }
+    if structure.lower == "unlimpow_2":
+        # Its law divides the rate by some 100,000, so that the usual range gives no baseflow.
+        laws["baseflow_rate"] = LogUniform(1e3, 1e8, unit=_FLUX)
+    if structure.lower == "unlimfrc_2" and not {"tmdl_param", "perc_lower"} & {*structure.options}:
+        del laws["lower_capacity"]  # It would only set the first day's store.
+    return laws

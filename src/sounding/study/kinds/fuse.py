@@ -11,7 +11,7 @@ from sounding.io.results import Groups
 from sounding.models.fuse import DEFAULT_STRUCTURES, Catchment, Fuse, read_catchment
 from sounding.models.fuse.catchment import Zeros
 from sounding.models.fuse.forcing import when
-from sounding.models.fuse.model import FLOW_ERRORS
+from sounding.models.fuse.model import FLOW_ERRORS, MAX_SUBSTEPS
 from sounding.models.fuse.parameters import checked
 from sounding.models.fuse.snow import snow_share
 from sounding.models.fuse.structure import structure_of
@@ -23,7 +23,7 @@ from sounding.study.kinds import fuse_exhibits
 from sounding.study.kinds.process import ProcessStudy
 from sounding.study.schema import InputFile, Section
 
-MAX_STRUCTURES = 100
+MAX_STRUCTURES, MAX_STEPS = 100, 200_000
 _YEAR = np.timedelta64(365, "D")
 
 Structures = Annotated[
@@ -45,7 +45,7 @@ class FuseModel(Section):
     zeros: Zeros = "auto"
     structures: Structures = Field(default_factory=lambda: list(DEFAULT_STRUCTURES))
     snow: bool | None = None
-    substeps: Annotated[int, Field(ge=1, le=1000)] = 1
+    substeps: Annotated[int, Field(ge=1, le=MAX_SUBSTEPS)] = 1
     outputs: list[str] = Field(default_factory=list)
 
 
@@ -69,6 +69,9 @@ class FuseStudy(ProcessStudy):
         river, chosen = self.river, self.model
         shared: dict[str, Any] = {"bands": river.bands, "substeps": chosen.substeps}
         with naming(chosen.forcing):
+            if river.flow.size > MAX_STEPS:
+                remedy = f"Shorten it, or sum it into longer steps, to keep {MAX_STEPS:,} at most"
+                raise InputError(f"has {river.flow.size:,} steps", remedy)
             plain = Fuse(forcing=river.forcing, snow=chosen.snow, **shared)
         shared |= {"snow": plain.snow, "outputs": tuple(dict.fromkeys(["flow", *chosen.outputs]))}
         return {

@@ -25,7 +25,8 @@ def exhibits(study: "FuseStudy", results: Groups) -> Iterator[Exhibit]:
     models: dict[str, Any] = {name: model for name, (model, _) in study.structures().items()}
     sampled = isinstance(study.calibrate, Sampling) and not study.discrepancy
     flow = Forecast.from_groups(results).quantities.get("flow") if "forecast" in results else None
-    if flow is not None and "quantiles" in flow and "observed" in flow:
+    if flow is not None and (observed := study.held_out(results).get("flow")):
+        flow = flow.assign(observed=observed.values)
         text = "On the forecast's steps that have an observation. Flows of 0 are off the scale."
         yield Exhibit("Flow duration and regime", text, figures.signatures(flow))
     if sampled and study.calibrate and "calibration" in results:
@@ -40,14 +41,12 @@ def exhibits(study: "FuseStudy", results: Groups) -> Iterator[Exhibit]:
 
 
 def _structures(models: dict[str, Fuse]) -> Exhibit:
-    header = ["Structure", "Upper layer", "Lower layer", "Surface runoff", "Percolation"]
+    header = ["structure", "upper layer", "lower layer", "surface runoff", *_DECISIONS[3:]]
     rows = [
         [name, *(MEANINGS[getattr(model.decisions, decision)] for decision in _DECISIONS)]
         for name, model in models.items()
     ]
-    return Exhibit(
-        "What the structures assume", table=[[*header, "Evaporation", "Interflow"], *rows]
-    )
+    return Exhibit("What the structures assume", table=[header, *rows])
 
 
 def _water_balance(fits: dict[str, tuple[Fuse, Any]], period: Period) -> Exhibit:
