@@ -215,3 +215,19 @@ def test_calibrated_forecasts_cover_in_twin_experiments():
     assert held["annual sums"].mean() > 0.9 - 3 * 0.3 / np.sqrt(60)
     naive = [twin(seed, sd.ErrorModel(memory="independent")) for seed in range(100, 105)]
     assert pd.DataFrame(naive)["highest tenth"].mean() < 0.75
+
+
+def test_a_period_cuts_a_grid_along_time_and_leaves_a_spectrum_alone():
+    def model(a):
+        grid = np.multiply.outer(a, np.tile([1, 2, np.nan], (24, 1)))
+        coords = {"time": MONTHS[:24], "level": [10, 20, 30]}
+        return {
+            "grid": xr.DataArray(grid, coords, ("run", "time", "level")),
+            "light": xr.DataArray(np.outer(a, [3, 4]), {"nm": [650, 850]}, ("run", "nm")),
+        }
+
+    found = sd.forecast(sd.Function(model, batch=64), Gaussian(), period=["1991"] * 2, draws=64)
+    summary = found.summary()
+    assert summary["light"]["time"] == [650, 850] and len(summary["grid"]["time"]) == 12
+    assert summary["grid"]["p95"][0] == [pytest.approx(1, 1e-4), pytest.approx(2, 1e-4), None]
+    assert found.plot("grid").axes and found.plot_budget("grid").axes

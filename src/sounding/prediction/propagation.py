@@ -91,10 +91,12 @@ def _chosen(member: Member, outputs: Sequence[str] | None, period: Period) -> li
     """By default every output that reaches the period, the observed ones first."""
     every = sorted(map(str, member.outputs), key=lambda name: name not in member.past)
     names = [outputs] if isinstance(outputs, str) else outputs or every
-    times = {name: time_of(member.output(name)) for name in names}
     if period != Period():
-        period.require_within([time.values for time in times.values() if time is not None])
-    return [name for name, time in times.items() if time is None or period.reaches(time.values)]
+        times = map(time_of, member.outputs.values())
+        period.require_within([time.values for time in times if time is not None])
+    if names := [name for name in names if period.select(member.output(name)[0]).size]:
+        return names
+    raise InputError(f"none of these outputs has a value in {period}", "Choose others")
 
 
 def _weighed(

@@ -83,7 +83,7 @@ class Period:
 
     def contains(self, labels: Array) -> Bools:
         labels = np.asarray(labels)
-        if not self._suits(labels):
+        if not self.suits(labels):
             kind = "dates" if labels.dtype.kind == "M" else "numbers"
             problem = f"the series runs from {self.spanning(labels)}, but the period is {self}"
             raise InputError(problem, f"Give it in {kind}")
@@ -93,7 +93,7 @@ class Period:
         return inside
 
     def reaches(self, labels: Array) -> bool:
-        return self._suits(labels) and bool(self.contains(labels).any())
+        return self.suits(labels) and bool(self.contains(labels).any())
 
     def require_within(self, series: Sequence[Array]) -> None:
         """Refuse a period that runs more than a step past the ends of every series."""
@@ -107,18 +107,23 @@ class Period:
             early = low is not None and low < labels.min() - step + (_INSTANT if dated else 0)
             if not early and (high is None or high <= labels.max() + step):
                 return
-        labels = next(filter(self._suits, series), series[0])
+        labels = next(filter(self.suits, series), series[0])
         self.contains(labels)
         problem = f"{self} is not within the simulated times, {self.spanning(labels)}"
         raise InputError(problem, "Give a period inside them")
 
-    def _suits(self, labels: Array) -> bool:
+    def suits(self, labels: Array) -> bool:
         dated = labels.dtype.kind == "M"
         return all(end is None or _is_number(end) != dated for end in self.bounds)
 
+    def axis_of(self, data: xr.DataArray) -> xr.DataArray | None:
+        """The coordinate that it cuts. Dates leave a spectrum or a profile alone."""
+        time = time_of(data)
+        return time if time is not None and self.suits(time.values) else None
+
     def select(self, data: xr.DataArray) -> xr.DataArray:
         """The part inside the period. What does not vary in time is kept whole."""
-        time = time_of(data)
+        time = self.axis_of(data)
         if time is None or self == Period():
             return data
         labelled = data.assign_coords({time.name: time})  # Bare positions must not be renumbered.

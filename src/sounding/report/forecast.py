@@ -9,7 +9,7 @@ from sounding.problem.forecast import Forecast
 from sounding.problem.period import Period, time_of
 from sounding.report.page import Exhibit, Report
 
-_MOST_FIGURES, _MOST_ROWS = 8, 50
+_MOST_FIGURES, _MOST_ROWS, _FEW = 8, 50, 10
 _SCORES = {
     "count": ("values", "{:,}"),
     "rmse": ("RMSE", "{:.3g}"),
@@ -67,7 +67,9 @@ def _answer(forecast: Forecast, name: str) -> str:
     if not scores:
         return f"{answer}, with a 90 % band that averages {low} to {high}."
     skill = (
-        f"an NSE of {scores['nse']:.2f}" if scores["nse"] else f"an RMSE of {scores['rmse']:.3g}"
+        f"an NSE of {scores['nse']:.2f}"
+        if scores["nse"] and (scores["count"] or 0) >= _FEW
+        else f"an RMSE of {scores['rmse']:.3g}"
     )
     return (
         f"{answer}; against {scores['count']:,} observations that it was not fitted to it has "
@@ -106,6 +108,8 @@ def _scores(forecast: Forecast) -> list[Exhibit]:
         keys = [key for key in keys if key != "model_rmse"]
     table = [["quantity", *(_SCORES[key][0] for key in keys)]]
     for name, scores in list(found.items())[:_MOST_ROWS]:
+        if (scores["count"] or 0) < _FEW:  # An efficiency of a few values is mostly chance.
+            scores = scores | {"nse": None, "kge": None}
         cells = ["" if scores.get(k) is None else _SCORES[k][1].format(scores[k]) for k in keys]
         table.append([name, *(cell.replace("%", " %") for cell in cells)])
     text = (
@@ -115,7 +119,7 @@ def _scores(forecast: Forecast) -> list[Exhibit]:
         "three years show it. The highest tenth is chosen by the forecast."
     )
     first, exhibits = next(iter(found)), [Exhibit("Scores on held-out data", text, table=table)]
-    if forecast.validation[first].sizes["point"] >= 10:
+    if forecast.validation[first].sizes["point"] >= _FEW:
         text = (
             "A band that holds follows the diagonal. Above it, the band is wider than it need be."
         )

@@ -105,7 +105,7 @@ class ObservedStudy(EmulatedStudy):
         self._require_simulated(runs.outputs)
         for name, observed in self.observed(runs).items():
             with self.placing(f"observations.{name}"):
-                if time_of(runs.outputs[name]) is None:
+                if period.axis_of(runs.outputs[name]) is None:
                     kept = observed if self._reaches_forecast(name) == held_out else None
                 else:
                     kept = _during(period, observed, runs.outputs[name])
