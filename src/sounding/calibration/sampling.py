@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -94,3 +95,6 @@ def _require_options(sampler: Callable[..., Any], options: dict[str, Any]) -> No
     known = [argument.name for argument in arguments if argument.kind == argument.KEYWORD_ONLY]
     for key in options.keys() - known:
         raise InputError(f"this method has no option '{key}'", suggest(key, known))
+    for key, least in (("seed", 0), ("most_runs", 1)):
+        if not isinstance(value := options.get(key, least), Integral) or int(value) < least:
+            raise InputError(f"{key} cannot be {value}", f"Give a whole number, {least} or more")

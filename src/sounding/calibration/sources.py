@@ -1,17 +1,20 @@
 """Where simulated outputs come from: any simulator, an emulator, or stored runs."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 from scipy.spatial.distance import cdist
 
 from sounding.calibration.likelihood import Patterns, Simulated
 from sounding.emulators.emulator import Emulator
+from sounding.ensemble.autodiff import Autodiff
 from sounding.ensemble.executor import Executor
+from sounding.ensemble.jax_function import JaxFunction
 from sounding.ensemble.running import evaluate
 from sounding.ensemble.runs import Runs
 from sounding.errors import ComputationError, InputError, suggest
@@ -104,30 +107,31 @@ class Stored(Source):
 class Compiled(Source):
     threads = True
 
+    def _example(self, prior: Prior) -> xr.Dataset:
+        self._batched = _in_batches(self.simulator)
+        self.simulator = self._batched if isinstance(self.simulator, Autodiff) else self.simulator
+        return super()._example(prior)
+
     def __call__(self, columns: Mapping[str, Array]) -> Outputs:
-        """Up to `BATCH` runs, padded so that one compilation serves and bits do not vary."""
-        runs = len(next(iter(columns.values())))
-        if defaults := getattr(self.simulator, "defaults", None):
-            columns = {n: c.astype(float) if n in defaults else c for n, c in columns.items()}
-        if getattr(self.simulator, "batch_size", 0) == BATCH and hasattr(self.simulator, "batch"):
-            outputs = self.simulator.batch(columns)
-        else:
-            rows = np.minimum(np.arange(BATCH), runs - 1)
-            outputs = _mapped(self.simulator)({name: c[rows] for name, c in columns.items()})
-        return {name: Simulated(outputs[name][:runs].reshape(runs, -1)) for name in self.names}
+        runs, floats = len(next(iter(columns.values()))), getattr(self.simulator, "defaults", ())
+        outputs = self._batched.batch(
+            {n: c * 1.0 if n in floats else c for n, c in columns.items()}
+        )
+        return {name: Simulated(outputs[name].reshape(runs, -1)) for name in self.names}
 
     def trace(self, inputs: Mapping[str, Array]) -> Outputs:
         outputs = self.simulator.trace(inputs)
         return {name: Simulated(outputs[name].ravel()) for name in self.names}
 
 
-@lru_cache(maxsize=4)
-def _mapped(simulator: Traceable) -> Callable[..., Any]:
-    import jax
-
-    from sounding.precision import compiled
-
-    return compiled(jax.vmap(simulator.trace))
+def _in_batches(simulator: Traceable) -> Any:
+    """The same simulator, with a `batch` that takes `BATCH` runs."""
+    if not isinstance(simulator, Autodiff):
+        return JaxFunction(lambda **inputs: simulator.trace(inputs), batch=BATCH)
+    twin = copy(simulator)
+    # They share their compiled code, so that a second calibration need not compile again.
+    vars(twin).update({"_mapped": simulator._mapped} | vars(simulator), batch_size=BATCH)
+    return twin
 
 
 class Emulated(Source):
@@ -153,8 +157,6 @@ class Emulated(Source):
         return outputs
 
     def trace(self, inputs: Mapping[str, Array]) -> Outputs:
-        import jax.numpy as jnp
-
         axes = self.simulator.encoding.axes.items()
         point = [a([inputs[n]] if a.choices else jnp.atleast_1d(inputs[n])) for n, a in axes]
         outputs = self._predict(jnp.concatenate(point)[None])

@@ -38,7 +38,7 @@ def widened(start: Mixture) -> Mixture:
 
 
 def outgrown(start: Mixture, draws: Floats) -> bool:
-    """Whether a start was too narrow. All chains would share that fault, so R-hat cannot show it."""
+    """Whether a start was too narrow. All chains share that fault, so R-hat cannot show it."""
     pair = start.draw(4000, np.random.default_rng(0)), draws.reshape(-1, draws.shape[-1])
     before, after = (np.atleast_2d(np.cov(points.T)) for points in pair)
     return bool(linalg.eigvalsh(after, before).max() > _OUTGROWN)

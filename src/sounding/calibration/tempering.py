@@ -19,7 +19,8 @@ from sounding.typing import Floats, Ints
 
 _FIRST_STEPS, _MOST_FIRST_STEPS = 8, 512
 _KEPT = 0.4  # The share of the effective draws that a stage's reweighting leaves.
-_FEWEST_SWEEPS, _SWEEPS_BY_SHORTCUT, _MOST_SWEEPS, _FORGOTTEN = 4, 10, 16, 0.35
+_FEWEST_SWEEPS, _SWEEPS_BY_SHORTCUT, _FORGOTTEN = 4, 10, 0.35
+_DEAR = 500  # Simulated values.
 _SETTLED = 0.15  # A weight that changes by less than this share has been found.
 
 
@@ -31,6 +32,10 @@ class Tempering:
 
     def __init__(self, target: Target, start: Mixture | None, chains: int, seed: int) -> None:
         self.target, self.start, self.chains, self.seed = target, start, chains, seed
+        # A shortcut takes a second to learn, which pays sooner if runs are dear. They are judged
+        # by their size, since a timing would make the result differ from one machine to the next.
+        dear = sum(target.source.example[name].size for name in target.likelihoods) >= _DEAR
+        self._patience = 16 if dear else 40
 
     def features(self, points: Floats, lessons: Lessons | None = None) -> Floats:
         ratio = np.zeros(len(points))
@@ -75,7 +80,7 @@ class Tempering:
             again = self.features(points)
             features = np.where(np.isfinite(again[:, :1]), again, features)
         steps = list(self._until_mixed(mover, points, features))
-        now.stuck = now.stuck or len(steps) == _MOST_SWEEPS
+        now.stuck = now.stuck or len(steps) == self._patience
         points, features = (np.stack(a, axis=1) for a in zip(*steps, strict=True))
         changes = {"exponents": exponents, "log_weights": None, "stage": now.stage + 1}
         return replace(now, points=points, features=features, **changes | mover.learnt)
@@ -124,7 +129,7 @@ class Tempering:
     ) -> Iterator[tuple[Floats, Floats]]:
         """Each sweep, until the chains have mostly forgotten where they began."""
         first = np.column_stack([points, tilt(features, mover.exponents)])
-        most = _SWEEPS_BY_SHORTCUT if mover.shortcut else _MOST_SWEEPS
+        most = _SWEEPS_BY_SHORTCUT if mover.shortcut else self._patience
         for sweep in range(1, most + 1):
             points, features = mover(points, features)
             yield points, features

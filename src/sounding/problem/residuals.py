@@ -47,9 +47,13 @@ class Residuals:
         known = np.isfinite(residuals)
         if known.sum() < 2:
             raise InputError("too few observations lie where there is a simulation", "Give more")
-        most = known.sum() // max(_PER_CLASS, 2 * memory(residuals))
+        independent = known.sum() / memory(residuals)
+        most = min(known.sum() / _PER_CLASS, independent / 2)
         levels, spreads = _spread_by_class(level[known], residuals[known], int(most))
         standard = residuals / _spread_at(level, levels, spreads)
+        # Few independent values leave their own centre and spread in doubt.
+        doubt = special.stdtrit(independent - 1, 0.95) / special.ndtri(0.95)
+        spreads = spreads * min(doubt * np.sqrt(1 + 1 / independent), 2)
         return cls.of(observed, levels, spreads, standard[known], standard)
 
     @classmethod
