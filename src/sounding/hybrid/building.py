@@ -13,7 +13,7 @@ from sounding.hybrid import validation
 from sounding.hybrid.features import Guide, Scaling
 from sounding.hybrid.model import Familiar, Hybrid, Learned
 from sounding.hybrid.site import Record, Site, Span
-from sounding.hybrid.training import Lesson, Settings, corrections, fit
+from sounding.hybrid.training import Lesson, Settings, blind_corrections, fit
 from sounding.hybrid.validation import Reach, Scale
 from sounding.typing import Array
 
@@ -41,13 +41,13 @@ def train_hybrid(
     sites = [sites] if isinstance(sites, Site) else list(sites)
     settings = settings_of(options)
     records = training_records(sites, lead, period)
-    if new_sites and len(sites) < settings.members:
-        problem = f"holding out whole sites needs at least {settings.members} of them"
-        raise InputError(problem, "Add sites, or lower `members`")
+    if new_sites and len(sites) < settings.folds:
+        problem = f"holding out whole sites needs at least {settings.folds} of them"
+        raise InputError(problem, "Add sites, or lower `folds`")
     lead, noise = lead and int(lead), None if error is None else error**2
     guide = Guide.fit(records, lead, physics, noise)
     folds = [
-        _folds(record, settings.members, number if new_sites else None)
+        _folds(record, settings.folds, number if new_sites else None)
         for number, record in enumerate(records)
     ]
 
@@ -65,15 +65,15 @@ def train_hybrid(
     ]
     networks = fit(lessons, settings, seed)
 
-    # From here on everything is judged on raw observations, by the member that never saw them.
+    # From here on everything is judged on raw observations, by the members that never saw them.
     wanted, fold = misses / unit, pooled(folds)
     place = pooled(np.full(len(at), number) for number, at in enumerate(folds))
-    offered = pooled(np.choose(at.clip(0), corrections(networks, rows)) for rows, _, at in lessons)
-    trust = validation.trust(wanted, offered, place * settings.members + fold)
+    offered = pooled(blind_corrections(networks, lesson, settings.folds) for lesson in lessons)
+    trust = validation.trust(wanted, offered, place * settings.folds + fold)
     errors = wanted - trust * offered
     conditions = pooled(validation.conditions(lesson.rows) for lesson in lessons)
     scores = validation.standardised(conditions, errors, fold)
-    spells = pooled(_folds(record, settings.members) for record in records)
+    spells = pooled(_folds(record, settings.folds) for record in records)
     learned = Learned(
         quantity=sites[0].quantity,
         unit=sites[0].unit,

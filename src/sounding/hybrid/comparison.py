@@ -12,6 +12,7 @@ from sounding.errors import InputError
 from sounding.hybrid.baselines import Decay, latest, monthly_means, months
 from sounding.hybrid.model import Hybrid
 from sounding.hybrid.site import Site, Span
+from sounding.problem.period import Period
 from sounding.problem.scores import nse, rmse
 
 MEANINGS = {
@@ -73,6 +74,8 @@ def compare_hybrid(
     """
     record, lead = site.record, hybrid.lead
     past, inside = record.seen_in(trained), record.within(period)
+    if Period.of(trained).overlaps(Period.of(period)):
+        raise InputError("the two periods overlap", "Part them, so that the scores are on new data")
     if no_physics and no_physics.lead != lead:
         raise InputError("the two networks have different leads", "Train them with the same")
     if np.isnan(past.observed).all():

@@ -68,10 +68,11 @@ class Hybrid:
     def checks(self) -> list[Check]:
         ratio, trust = self.learned.held_out, self.learned.trust
         detail = (
-            f"On training folds that they never saw, single networks have {ratio:.3f} of the RMSE "
+            f"On training folds that they never saw, its members have {ratio:.3f} of the RMSE "
             f"of their starting point (limit {MOST_HARM}), at a weight of {trust:.2f}."
         )
-        return [Check("Cross-validation of the network", ratio <= MOST_HARM, detail)]
+        which = "hybrid" if self.learned.guide.climate is None else "network without physics"
+        return [Check(f"the {which} does no harm", ratio <= MOST_HARM, detail)]
 
     def forecast(self, site: Site, period: Span = None) -> Forecast:
         """Each step from the forcing up to it, and from observations at least `lead` steps old."""

@@ -23,7 +23,7 @@ _HUBER = 0.25  # Errors beyond this, in those of the anchor, count only linearly
 _CHANGES = 0.3  # The weight of step-to-step changes in the loss, beside that of levels.
 _LIMITS = {
     "width": (1, 128),
-    "members": (3, 20),
+    "folds": (3, 10),
     "updates": (ROUND, 100_000),
     "learning_rate": (1e-6, 1),
     "jitter": (0, 10),
@@ -32,18 +32,29 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Settings:
-    """`jitter` is the noise added to the standardised inputs, against learning years by heart."""
+    """The committee has a member for each fold and each `jitter`.
+
+    That is the noise added to the standardised inputs, against learning whole years by heart. Much
+    suits a site whose sensors drift, and little a clean one, so by default there are some of each.
+    """
 
     width: int = 16
-    members: int = 5
+    folds: int = 5
     updates: int | None = None  # By default, ten times the root of the number of observations.
     learning_rate: float = 0.01
-    jitter: float = 1.0
+    jitter: Sequence[float] = (0.3, 1.0)
 
     def __post_init__(self) -> None:
+        if np.ndim(self.jitter) != 1 or not 1 <= len(self.jitter) <= 4:
+            raise InputError(f"jitter = {self.jitter} is not allowed", "List one to four numbers")
         for name, (low, high) in _LIMITS.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
+            value = getattr(self, name)
+            if value is not None and not low <= np.min(value) <= np.max(value) <= high:
                 raise InputError(f"{name} = {value} is not allowed", f"Give {low:g} to {high:g}")
+
+    @property
+    def members(self) -> int:
+        return self.folds * len(self.jitter)
 
 
 class Lesson(NamedTuple):
@@ -51,7 +62,7 @@ class Lesson(NamedTuple):
 
     rows: Rows
     wanted: Array  # In units of the anchor's error.
-    fold: Array  # Which member is blind to this observation; -1 where there is none.
+    fold: Array  # Of each observation; -1 where there is none.
 
 
 class _Batch(NamedTuple):
@@ -81,6 +92,13 @@ def corrections(members: Network, rows: Rows) -> Floats:
     return np.asarray(consult(members, Rows(*(part[None] for part in rows)), blank)[0], float)[:, 0]
 
 
+def blind_corrections(members: Network, lesson: Lesson, folds: int) -> Floats:
+    """At each step, the mean correction of the members that never saw its fold."""
+    steps = np.arange(len(lesson.fold))
+    by_fold = corrections(members, lesson.rows).reshape(-1, folds, len(steps)).mean(axis=0)
+    return by_fold[lesson.fold, steps]
+
+
 @_single_precision()
 def fit(lessons: Sequence[Lesson], settings: Settings, seed: int) -> Network:
     """Train on JAX's default device. All chance comes from NumPy, so it is the same on any."""
@@ -90,14 +108,14 @@ def fit(lessons: Sequence[Lesson], settings: Settings, seed: int) -> Network:
     rng = np.random.default_rng(seed)
     sizes = tuple(part.shape[-1] for part in chunks.rows)
     networks = committee(sizes, settings.width, settings.members, rng)
-    learners = _Learner(networks, networks, jax.jit(jax.vmap(_optimiser(1).init))(networks))
+    learners = _begin(networks)
     memory = networks.blank(settings.members, len(continues))
     both = (chunks.fold[:, 1:] >= 0) & (chunks.fold[:, :-1] >= 0)
     pace = np.sqrt(np.mean(np.diff(chunks.wanted)[both] ** 2)) if both.any() else 1.0
     rounds = round((settings.updates or 10 * np.sqrt((chunks.fold >= 0).sum())) / ROUND)
     with progress.bar("training", rounds) as advance:
         for _ in range(rounds):
-            batches = _batches(chunks, memory, settings.jitter, rng)
+            batches = _batches(chunks, memory, settings, rng)
             learners = _round(learners, batches, settings.learning_rate, max(float(pace), 1e-3))
             ends = consult(learners.average, chunks.rows, memory)[1]
             memory = jax.tree.map(lambda end: continues * np.roll(np.asarray(end), 1, 1), ends)
@@ -117,10 +135,13 @@ def _chunked(lesson: Lesson) -> Lesson:
     return Lesson(rows, np.where(fold < 0, 0, wanted).astype(np.float32), fold)
 
 
-def _batches(chunks: Lesson, memory: Memory, jitter: float, rng: np.random.Generator) -> _Batch:
+def _batches(
+    chunks: Lesson, memory: Memory, settings: Settings, rng: np.random.Generator
+) -> _Batch:
     """A round's lessons, with the axes member, update, chunk and step."""
-    member = np.arange(len(memory[0]))[:, None, None]
-    taught = (chunks.fold >= 0) & (chunks.fold != member)
+    member = np.arange(settings.members)[:, None, None]
+    jitter = np.array(settings.jitter, np.float32)[member // settings.folds, None, None]
+    taught = (chunks.fold >= 0) & (chunks.fold != member % settings.folds)
     chosen = np.array([rng.choice(np.flatnonzero(own.any(1)), (ROUND, BATCH)) for own in taught])
 
     def shaken(part: Array) -> Array:
@@ -146,6 +167,11 @@ def _loss(network: Network, batch: _Batch, pace: float) -> Array:
     error = batch.taught * (jax.vmap(network)(batch.rows, batch.memory)[0] - batch.wanted)
     change = batch.taught[:, 1:] * batch.taught[:, :-1] * jnp.diff(error) / pace
     return huber(error) + _CHANGES * huber(change)
+
+
+@jax.jit
+def _begin(networks: Network) -> _Learner:
+    return _Learner(networks, networks, jax.vmap(_optimiser(1).init)(networks))
 
 
 @jax.jit

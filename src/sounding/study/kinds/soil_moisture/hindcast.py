@@ -31,10 +31,10 @@ _DRAWS = 512
 
 class NetworkSection(Section):
     width: int = Settings.width
-    members: int = Settings.members
+    folds: int = Settings.folds
     updates: int | None = Settings.updates
     learning_rate: float = Settings.learning_rate
-    jitter: float = Settings.jitter
+    jitter: tuple[float, ...] = tuple(Settings.jitter)
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
