@@ -37,5 +37,5 @@ def whole_recipe(file):
     stored = np.load(file)
     model, prior, observations = ismip_c(stored)
     options = {"hessian": "full", "eigenpairs": 100, "start": {"drag": stored["alpha_init"]}}
-    posterior = sd.calibrate(model, prior, observations, **options)
+    posterior = sd.calibrate(model, prior, observations, errors="independent", **options)
     return sd.forecast(model, posterior, years=30, every=7.5, time_step=0.25)

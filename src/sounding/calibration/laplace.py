@@ -12,13 +12,14 @@ from sounding import progress
 from sounding.errors import InputError, suggest
 from sounding.fields import figures
 from sounding.fields.hessian import Linearisation
-from sounding.fields.inverse import InverseProblem
+from sounding.fields.inverse import Errors, InverseProblem
 from sounding.fields.laplace import BATCH, Laplace
-from sounding.fields.optimise import Optimum, find_optimum
+from sounding.fields.optimum import Optimum, find_optimum, tuning_of
 from sounding.fields.pde import PDE
+from sounding.fields.summaries import describe_fit, describe_spread, predictive
 from sounding.io.results import Groups
 from sounding.problem.checks import Check, checks_of, with_checks
-from sounding.problem.observations import Observations
+from sounding.problem.observations import Observations, Observed
 from sounding.problem.posterior import Posterior
 from sounding.problem.prior import Prior
 from sounding.typing import Floats
@@ -34,17 +35,22 @@ def laplace(
     prior: Prior,
     observations: Observations,
     *,
+    errors: Errors = "correlated",
     hessian: Hessian = "gauss-newton",
     eigenpairs: int = 30,
     start: Mapping[str, Any] | None = None,
     iterations: int = 300,
 ) -> "LaplacePosterior":
-    """Search from `start` (by default the prior mean), for at most `iterations` steps."""
+    """Search from `start` (by default the prior mean), for at most `iterations` steps.
+
+    With correlated `errors`, the evidence chooses their scales and those that the prior leaves to
+    it. With independent ones, the prior is as given and the errors are widened by one factor.
+    """
     if hessian not in (names := ("gauss-newton", "full")):
         raise InputError(f"unknown Hessian '{hessian}'", suggest(hessian, names))
     if eigenpairs < 1:
         raise InputError(f"it is {eigenpairs}", "Give 1 or more", place="eigenpairs")
-    problem = InverseProblem(pde, prior, observations)
+    problem = InverseProblem(pde, prior, observations, errors)
     optimum = find_optimum(problem, problem.latent(start or {}), iterations)
     return LaplacePosterior(problem, optimum, hessian, eigenpairs)
 
@@ -55,6 +61,7 @@ class LaplacePosterior(Posterior):
     def __init__(
         self, problem: InverseProblem, optimum: Optimum, hessian: Hessian, eigenpairs: int
     ) -> None:
+        problem = problem.rescaled(optimum.tuning.scales)
         self.problem, self.optimum = problem, optimum
         self.hessian, self._rank = hessian, eigenpairs
         self.fit = problem.fit(optimum.latent, optimum.solution)
@@ -63,7 +70,8 @@ class LaplacePosterior(Posterior):
     @classmethod
     def restore(cls, saved: Groups, pde: PDE, prior: Prior, observations: Observations) -> Self:
         """Take up a saved posterior of the same problem, without searching again."""
-        problem, summary = InverseProblem(pde, prior, observations), saved["calibration"]
+        errors: Errors = "correlated" if tuning_of(saved["search"]).scales else "independent"
+        problem, summary = InverseProblem(pde, prior, observations, errors), saved["calibration"]
         optimum = Optimum.from_dataset(saved["search"], problem)
         posterior = cls(problem, optimum, summary.attrs["hessian"], summary.sizes.get("mode", 1))
         posterior.checks, posterior._summary = checks_of(summary), summary
@@ -81,6 +89,16 @@ class LaplacePosterior(Posterior):
         """The most probable value of each field."""
         return self.problem.values(self.fit.latent)
 
+    @property
+    def scales(self) -> dict[str, float]:
+        """Those that the evidence chose."""
+        return dict(self.problem.scales)
+
+    @property
+    def widening(self) -> Floats:
+        """Each datum's whole error, over the stated one."""
+        return self.optimum.scale * self.problem.noise.sd
+
     @cached_property
     def eigenpairs(self) -> tuple[Floats, Floats]:
         """How many times the data outweigh the prior, along the directions where they do most."""
@@ -94,32 +112,38 @@ class LaplacePosterior(Posterior):
     @property
     def misfit(self) -> float:
         """The mean squared residual, over the stated errors where there are any."""
-        return self.problem.data.misfit(self.fit.residuals, self.optimum.scale)
+        data = self.problem.data.main
+        return data.misfit(self.fit.residuals[: data.count], self.widening[: data.count])
 
     @cached_property
     def checks(self) -> list[Check]:  # type: ignore[override]
         steps = len(self.optimum.costs) - 1
         detail = f"The Newton decrement is {self.decrement:.2f} at step {steps}; the limit is 1."
-        fit = self.problem.data.check(self.fit.residuals, self.optimum.scale)
-        return [Check("Most probable fields", self.decrement < 1, detail), fit]
+        data, tuning = self.problem.data.main, self.optimum.tuning
+        fit = data.check(self.fit.residuals[: data.count], self.widening[: data.count])
+        checks = [Check("Most probable fields", self.decrement < 1, detail), fit]
+        return checks + [tuning.check()] * bool(tuning.scales)
 
-    def _batches(self, draws: int, seed: int) -> Iterator[dict[str, Floats]]:
+    def deviations(self, draws: int, seed: int) -> Iterator[Floats]:
+        """Draws of the latent vector less its mode, as columns, a batch at a time."""
         self.require_converged()
         if draws < 1:
             raise InputError(f"it is {draws}", "Give 1 or more", place="draws")
         rng = np.random.default_rng(seed)
         with progress.bar("posterior draws", draws) as advance:
             for done in range(0, draws, BATCH):
-                deviations = self.gaussian.deviations(min(BATCH, draws - done), rng)
-                yield self.problem.values(self.fit.latent[:, None] + deviations)
-                advance(deviations.shape[1])
+                yield (batch := self.gaussian.deviations(min(BATCH, draws - done), rng))
+                advance(batch.shape[1])
 
     def sample(self, draws: int, seed: int = 0) -> xr.Dataset:
-        batches, label = list(self._batches(draws, seed)), self.problem.pde.label
-        fields = {
-            k: label(k, np.vstack([batch[k] for batch in batches]), "draw") for k in self.mode
-        }
+        latent = self.fit.latent[:, None] + np.hstack([*self.deviations(draws, seed)])
+        values, label = self.problem.values(latent), self.problem.pde.label
+        fields = {name: label(name, rows, "draw") for name, rows in values.items()}
         return xr.Dataset(fields, {"draw": np.arange(draws)})
+
+    def predict(self, observed: Observed, draws: int = 100, seed: int = 0) -> xr.Dataset:
+        """The band for other observations of the solution, beside their values."""
+        return predictive(self.gaussian, observed, self.deviations(draws, seed), seed)
 
     def summary(self) -> xr.Dataset:
         """The mode, the fit there and, if it passed its checks, each `_sd` and the eigenpairs."""
@@ -127,40 +151,26 @@ class LaplacePosterior(Posterior):
 
     @cached_property
     def _summary(self) -> xr.Dataset:
-        problem, fit, data = self.problem, self.fit, self.problem.data
-        fields = self.mode | {problem.unknown: fit.state[problem.unknown]}
-        summary = xr.Dataset({name: problem.pde.label(name, v) for name, v in fields.items()})
-        for name, field in problem.fields.items():
-            departure = np.abs(problem.split(fit.latent)[name] - field.mean).max() / field.sd
-            summary[name].attrs |= {"prior": field.describe(), "greatest_departure": departure}
-        unit = summary[problem.unknown].attrs["units"]
-        summary["observed"] = data.labelled(data.values, unit)
-        summary["modelled"] = data.labelled(data.values + data.sd * fit.residuals, unit)
-        summary["residual"] = data.labelled(fit.residuals / self.optimum.scale, "1")
+        problem = self.problem
+        summary = describe_fit(problem, self.fit, self.widening)
         summary["cost"] = ("iteration", self.optimum.costs)
-        summary = summary.assign_coords(field=list(self.mode)).assign_attrs(
-            solution=problem.unknown,
-            misfit=self.misfit,
-            decrement=self.decrement,
-            error_scale=self.optimum.scale,
-            hessian=self.hessian,
+        summary = summary.assign_attrs(
+            misfit=self.misfit, decrement=self.decrement, hessian=self.hessian
         )
+        summary.update(self.optimum.tuning.to_dataset())
         if self.converged:
-            summary.update(self._uncertainty())
+            summary.update(describe_spread(self.gaussian, self.deviations(MAP_DRAWS, seed=0)))
+            values, vectors = self.eigenpairs
+            shapes = vectors.T.reshape(len(values), len(problem.fields), -1)
+            summary["eigenvalue"] = ("mode", values)
+            summary["eigenvector"] = (("mode", "field", "latent_node"), shapes)
         return with_checks(problem.pde.on_mesh(summary), self.checks)
 
-    def _uncertainty(self) -> xr.Dataset:
-        mode, (values, vectors) = self.mode, self.eigenpairs
-        shapes = vectors.T.reshape(len(values), len(mode), -1)
-        found = xr.Dataset({"eigenvalue": ("mode", values)})
-        found["eigenvector"] = (("mode", "field", "latent_node"), shapes)
-        squares = dict.fromkeys(mode, 0.0)
-        for batch in self._batches(MAP_DRAWS, seed=0):
-            squares = {k: squares[k] + np.sum((batch[k] - mode[k]) ** 2, axis=0) for k in mode}
-        for name, total in squares.items():
-            spread = self.problem.pde.label(name, np.sqrt(total / MAP_DRAWS))
-            found[f"{name}_sd"] = spread.assign_attrs(long_name=f"standard deviation of {name}")
-        return found
+    @property
+    def known_covariance(self) -> Floats | None:
+        """Of the solution's components at each node, once `summary` has been made."""
+        summary = vars(self).get("_summary", {})
+        return summary["solution_covariance"].values if "solution_covariance" in summary else None
 
     def plot(self) -> Figure:
         """Each field and its standard deviation."""

@@ -16,11 +16,14 @@ from sounding.typing import Floats
 
 
 class Equation:
-    """`physics` on a `space`. `tests` is where its residual lives, if that differs."""
+    """`physics` on a `space`. `tests` is where its residual lives, if that differs.
+
+    The state's entry `shift`, if it has one, is added to the values that the space fixes.
+    """
 
     def __init__(self, physics: Physics, space: Space, tests: Space | None = None) -> None:
         self.physics, self.space, self.tests = physics, space, tests or space
-        self.unknown = physics.unknown
+        self.unknown, self.shift = physics.unknown, kernels.shift_of(physics)
         self.factor = SymmetricFactoriser() if physics.convex else factor_general
 
     @cached_property
@@ -47,18 +50,23 @@ class Equation:
         factor: Factor | None = None,
     ) -> tuple[Floats, Factor | None]:
         """The unknown, to a relative `tolerance`, and a factor that can start a similar solve."""
-        local, known = self.prepare(state)
+        (local, known), shift = self.prepare(state), state.get(self.shift, 0.0)
+
+        def expand(free: Floats) -> Floats:
+            return self.space.expand(free) + shift
 
         def residual(free: Floats) -> Floats:
-            values = self._with(self.space.expand(free), local)
+            values = self._with(expand(free), local)
             return self.tests.assemble(kernels.residual(self.physics, values, known))
 
         def refactor(free: Floats) -> Factor:
-            return self.factor(self.jacobian(self._with(self.space.expand(free), local), known))
+            return self.factor(self.jacobian(self._with(expand(free), local), known))
 
         floor = self.space.size * self.physics.small**2
 
         def settled(step: Floats, free: Floats) -> bool:
+            if not np.abs(step).max() < 1e100:
+                raise NotConverged("nothing holds it", step)
             return float(step @ step) <= tolerance**2 * max(float(free @ free), floor)
 
         start = self.space.restrict(state[self.unknown] if guess is None else guess)
@@ -70,7 +78,7 @@ class Equation:
         except NotConverged as error:
             where = self._place(error.worst, state)
             raise ComputationError(f"no {self.unknown} was found: {error} near {where}") from error
-        return self.space.expand(free), factor
+        return expand(free), factor
 
     def _place(self, free: int, state: State) -> str:
         touches = ((self.tests.index == free) & (self.tests.weight != 0)).take(self.tests.stencil)
@@ -89,4 +97,6 @@ class Equation:
         linearised = kernels.linearise(self.physics, names, self.space.stencil, solution, state)
         for cotangent, adjoint in zip(cotangents, adjoints.T, strict=True):
             through = kernels.pull_back(linearised, self.tests.stencil, self.tests.basis @ adjoint)
+            if self.shift in cotangent:
+                through = {**through, self.shift: through[self.shift] + cotangent[unknown]}
             cotangent |= {k: v if k == unknown else v + cotangent[k] for k, v in through.items()}

@@ -68,33 +68,3 @@ def plot_spectrum(calibration: xr.Dataset) -> Figure:
     for axis in axes:
         axis.locator_params(axis="x", integer=True)
     return figure
-
-
-def plot_sensitivity(band: xr.Dataset) -> Figure:
-    """How a quantity responds to each field, at the mapped times."""
-    atlas, times = Atlas(band), band["map_time"].values
-    names = [str(name) for name in band if str(name).endswith("_sensitivity")]
-    figure, axes = atlas.panels(len(times), len(names))
-    for column, name in enumerate(names):
-        images = [atlas.image(values) for values in band[name].values]
-        style, unit = (
-            signed(np.array(images), decades=2),
-            f"{band['mean'].attrs['units']} m-2 per unit",
-        )
-        for axis, image, time in zip(axes[column :: len(names)], images, times, strict=True):
-            title = f"to {name.removesuffix('_sensitivity')}, at year {time:g}"
-            atlas.draw(axis, image, title, unit, **style)
-    return figure
-
-
-def plot_truncation(band: xr.Dataset) -> Figure:
-    """The final standard deviation as eigenpairs are added, against the exact one."""
-    figure, (axis,) = plotting.panels(size=(6.5, 3.4))
-    last = band.isel(time=-1)
-    truncated = [last["prior_sd"], *last["low_rank_sd"]]
-    axis.plot(truncated, ".-", color=plotting.ORANGE, label="low rank")
-    axis.axhline(last["sd"], color=plotting.BLUE, label="exact")
-    axis.set(xlabel="eigenpairs", yscale="log" if last["sd"] > 0 else "linear")
-    axis.set_ylabel(plotting.label("standard deviation", last["sd"].attrs["units"]))
-    axis.legend(frameon=False)
-    return figure

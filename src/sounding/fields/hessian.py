@@ -3,7 +3,8 @@
 With A = ∂r/∂u, C = ∂r/∂m, W the data's precision and Q the prior's, the Gauss-Newton Hessian is
 H = Q + Cᵀ A⁻¹ W A⁻¹ C. It is dense, but as ρ grows it becomes the Schur complement on m of the
 sparse matrix diag(W, Q) + ρ Bᵀ B, where B = diag(A)⁻¹ [A C]. That matrix preconditions conjugate
-gradients on H itself, so ρ affects the speed and not the answer.
+gradients on H itself, so ρ affects the speed and not the answer. Where errors are correlated, W
+is itself a Schur complement, and the sparse matrix gains the rows of their smooth field.
 """
 
 from collections.abc import Mapping
@@ -32,7 +33,6 @@ class Linearisation:
         self._local, self._known = equation.prepare(fit.state)
         self._lower = equation.jacobian(self._local, self._known)
         self.factor = equation.factor(self._lower)
-        self._weights = data.precision / scale**2
 
         self.slopes, self._bends = problem.each(_slopes, fit.latent).T
         physics, local, known = equation.physics, self._local, self._known
@@ -40,7 +40,7 @@ class Linearisation:
         self._by_value = sparse.hstack([problem.mixed_pattern.matrix(block) for block in blocks])
         self._coupling = (self._by_value @ sparse.diags_array(self.slopes)).tocsr()
 
-        self._adjoint = self.factor.solve(-data.whitened.T @ fit.residuals / scale**2)
+        self._adjoint = self.factor.solve(-data.whitened.T @ fit.weighted / scale**2)
         self._pull = self._by_value.T @ self._adjoint
         self.gradient = self.slopes * self._pull + self.prior(fit.latent - problem.mean)
 
@@ -62,17 +62,30 @@ class Linearisation:
         right = problem.equation.space.basis.T @ cotangent[problem.unknown].ravel()
         return direct - self._by_value.T @ self.factor.solve(right)
 
-    def data_noise(self, normal: Floats) -> Floats:
-        """Columns whose covariance is the misfit's Gauss-Newton Hessian, from (data, draws)."""
-        return self.cotangent(self.problem.data.whitened.T @ normal / self.scale)
+    def weigh(self, columns: Floats) -> Floats:
+        """R⁻¹ times columns of data, which are in units of their stated errors."""
+        return self.problem.noise.weigh(columns) / self.scale**2
+
+    def to_data(self, columns: Floats) -> Floats:
+        """J times changes in the latent vector."""
+        return self.problem.data.whitened @ self.tangent(columns)
+
+    def from_data(self, columns: Floats) -> Floats:
+        """Jᵀ R⁻¹ times columns of data."""
+        return self.cotangent(self.problem.data.whitened.T @ self.weigh(columns))
+
+    def data_noise(self, draws: int, rng: np.random.Generator) -> Floats:
+        """Columns whose covariance is the misfit's Gauss-Newton Hessian."""
+        return self.from_data(self.scale * self.problem.noise.draws(draws, rng))
 
     def misfit(self, columns: Floats, second_order: float = 0.0) -> Floats:
         """The misfit's Hessian: Gauss-Newton at `second_order` 0, and the full one at 1."""
         change = self.tangent(columns)
+        force = self.problem.noise.pull(change) / self.scale**2
         if not second_order:
-            return self.cotangent(self._weights @ change)
+            return self.cotangent(force)
         by_solution, mixed = self._solution_curvature
-        force = self._weights @ change + second_order * (by_solution @ change + mixed @ columns)
+        force += second_order * (by_solution @ change + mixed @ columns)
         direct = mixed.T @ change + self.field_curvature @ columns
         return self.cotangent(force) + second_order * direct
 
@@ -113,20 +126,26 @@ class Linearisation:
     def preconditioner(self, precision: sparse.sparray) -> Operator:
         """Nearly the inverse of the Gauss-Newton Hessian, with `precision` in place of Q."""
         jacobian = _symmetric(self._lower)
-        rows = sparse.hstack([jacobian, self._coupling], "csr")
+        weights, free = self.problem.noise.normal_matrix() / self.scale**2, jacobian.shape[0]
+        hidden = weights.shape[0]
+        smooth = sparse.csr_array((free, hidden - free))
+        rows = sparse.hstack([jacobian, smooth, self._coupling], "csr")
         constraint = sparse.diags_array(1 / jacobian.diagonal()) @ rows
         normal = sparse.tril(constraint.T @ constraint, format="csc")
-        blocks = sparse.tril(sparse.block_diag([self._weights, precision]), format="csc")
-        free = jacobian.shape[0]
+        blocks = sparse.tril(sparse.block_diag([weights, precision]), format="csc")
         for penalty in PENALTIES:
-            rho = penalty * self._weights.diagonal().mean()
+            rho = penalty * weights.diagonal()[:free].mean()
             factor = self.problem.factoriser(blocks + rho * normal)
             if factor.positive_definite:
                 break
         else:
             raise ComputationError("the Hessian is too ill-conditioned to factor")
 
-        return lambda g: factor.solve(np.concatenate([np.zeros((free, *g.shape[1:])), g]))[free:]
+        def apply(right: Floats) -> Floats:
+            padded = np.concatenate([np.zeros((hidden, *right.shape[1:])), right])
+            return factor.solve(padded)[hidden:]
+
+        return apply
 
 
 def _slopes(field: MaternField, latent: Floats) -> Floats:

@@ -45,6 +45,10 @@ class Physics:
         raise TypeError(f"{type(self).__name__} must define `residual`")
 
 
+def shift_of(physics: Physics) -> str:
+    return f"{physics.unknown}_shift"
+
+
 def split(array: Array) -> Any:
     """Nested lists of rows."""
     return array if array.ndim == 1 else [split(part) for part in array]
@@ -107,8 +111,9 @@ def linearise(
     """The map from a cotangent of the residual to those of the fields `names` in `state`."""
 
     def at(varied: State) -> Array:
-        merged = {**state, **varied}
-        return physics.residual(_local(physics, stencil, field, merged), physics.prepare(merged))
+        merged, shift = {**state, **varied}, shift_of(physics)
+        moved = field + (varied[shift] - state[shift]) if shift in varied else field
+        return physics.residual(_local(physics, stencil, moved, merged), physics.prepare(merged))
 
     return jax.vjp(at, {name: state[name] for name in names})[1]
 

@@ -28,7 +28,7 @@ class Laplace:
         self.here, self.problem, self.full = here, here.problem, full
 
     @cached_property
-    def _precondition(self) -> Operator:
+    def precondition(self) -> Operator:
         return self.here.preconditioner(self.problem.sparse_precision)
 
     def solve(self, right: Floats, tolerance: float, second_order: float | None = None) -> Floats:
@@ -38,7 +38,7 @@ class Laplace:
         batches = np.array_split(right, -(-right.shape[1] // BATCH), axis=1)
         try:
             solved = [
-                conjugate_gradients(hessian, self._precondition, b, tolerance) for b in batches
+                conjugate_gradients(hessian, self.precondition, b, tolerance) for b in batches
             ]
         except NotPositiveDefinite as error:
             raise ComputationError(f"{error} here. Use the Gauss-Newton Hessian") from error
@@ -58,11 +58,8 @@ class Laplace:
 
     def deviations(self, draws: int, rng: np.random.Generator) -> Floats:
         """Exact draws about the mode, as columns: perturb the prior and the data, then solve."""
-        fields, data = self.problem.fields.values(), self.problem.data
-        prior = np.vstack([f.deviations(rng.standard_normal((f.size, draws))) for f in fields])
-        noise = self.here.prior(prior) + self.here.data_noise(
-            rng.standard_normal((data.count, draws))
-        )
+        prior = self.problem.prior_draws(draws, rng)
+        noise = self.here.prior(prior) + self.here.data_noise(draws, rng)
         if not self.full:
             return self.solve(noise, 1e-4)
         # The noise has the Gauss-Newton Hessian G as covariance. The mean over θ of

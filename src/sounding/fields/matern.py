@@ -1,28 +1,38 @@
 """Gaussian random fields on a mesh, with a sparse precision."""
 
+from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
 
-from sounding.errors import InputError
+from sounding.errors import InputError, suggest
 from sounding.fields.elements import QUADRATURE
 from sounding.fields.mesh import Mesh
+from sounding.fields.scales import Scale
 from sounding.fields.space import Space
-from sounding.fields.sparse import Factor, factor_symmetric
+from sounding.fields.sparse import Factor, SymmetricFactoriser, factor_symmetric
 from sounding.typing import Array, Floats
 
 # A positive field departs from the Gaussian one below about this fraction of its mean.
 KNEE = 0.1
+# The b of ℓ ∂m/∂n + b m = 0 that leaves the variance on a straight edge as it is far inside.
+# With b = 0 it would be doubled there, and be four times as large in a corner.
+ROBIN = 0.52
 
 
 class MaternField:
     """A field of smoothness 1, whose correlation at distance x is (x/ℓ) K₁(x/ℓ).
 
-    `mean` is a number or nodal values. `sd` is the pointwise standard deviation away from
-    boundaries, and `length` is ℓ. A `positive` field is a softplus of the Gaussian one, which
-    bends only values near zero. The precision is L M⁻¹ L with L = δ M + γ K, where M is the mass
-    matrix, `lumped` by default, and K the stiffness matrix.
+    `mean` is a number or nodal values. `sd` is the pointwise standard deviation and `length`
+    is ℓ; those that `infer` names are first guesses, which calibration replaces by the evidence,
+    up to `most_sd`.
+
+    A `positive` field is a softplus of the Gaussian one, which bends only values near zero. The
+    precision is L M⁻¹ L with L = δ (M + ℓ² K + b ℓ E), where M is the mass matrix, `lumped` by
+    default, K the stiffness matrix and E the mass matrix of the boundary.
     """
 
     def __init__(
@@ -34,22 +44,55 @@ class MaternField:
         *,
         positive: bool = False,
         lumped: bool = True,
+        infer: Sequence[str] = (),
+        most_sd: float = np.inf,
     ) -> None:
         if not (sd > 0 and length > 0):
             raise InputError("a field's sd and length must be positive", "Give such values")
+        self.infer = (infer,) if isinstance(infer, str) else tuple(infer)
+        for name in set(self.infer) - {*(names := ("sd", "length"))}:
+            raise InputError(f"'{name}' cannot be inferred", suggest(name, names))
         self.mesh, self.sd, self.length, self.lumped = mesh, sd, length, lumped
-        self.space = Space.nodal(mesh)
+        self.space, self.most_sd = Space.nodal(mesh), max(most_sd, sd)
         self.knee = KNEE * float(np.median(mean)) if positive else None
         self.mean = self.latent(np.full(len(mesh.points), mean, float))
 
         gradients, pattern = mesh.gradients, self.space.pattern(self.space)
-        stiffness = pattern.matrix(np.einsum("cix,cjx,c->ijc", gradients, gradients, mesh.areas))
+        slopes = np.einsum("cix,cjx,c->ijc", gradients, gradients, mesh.areas)
+        self._stiffness = pattern.matrix(slopes)
         products = np.eye(3) / 3 if lumped else (1 + np.eye(3)) / 12
         self.mass = pattern.matrix(products[..., None] * mesh.areas).copy()
         self.mass.eliminate_zeros()
         self.node_areas = self.mass.sum(axis=0)
-        delta = 1 / (2 * np.sqrt(np.pi) * sd * length)
-        self._root = delta * (self.mass + length**2 * stiffness)
+        self.cell, self.extent = np.sqrt([np.median(self.node_areas), self.node_areas.sum()])
+        halves = np.linalg.norm(mesh.normals[mesh.on_boundary], axis=1).repeat(2) / 2
+        ends = self.space.index[mesh.boundary_edges].ravel()
+        self._edge = sparse.diags_array(1.0 * np.bincount(ends, halves, self.space.size))
+        self._factoriser = SymmetricFactoriser()
+
+    @cached_property
+    def _root(self) -> sparse.csc_array:
+        length, delta = self.length, 1 / (2 * np.sqrt(np.pi) * self.sd * self.length)
+        return delta * (self.mass + length**2 * self._stiffness + ROBIN * length * self._edge)
+
+    def rescaled(self, sd: float | None = None, length: float | None = None) -> Self:
+        field = copy(self)
+        field.sd, field.length = sd or self.sd, length or self.length
+        return field
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy leaves out what depends on the scales, and what cannot be sent to a worker."""
+        cached = ("_root", "_root_factor", "_mass_factor", "sparse_precision")
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
+    def free_scales(self) -> dict[str, Scale]:
+        """The mesh cannot tell a length far below its cells' from a smaller `sd`."""
+        bounds = min(self.cell / 2, self.length), max(self.extent, self.length)
+        scales = {
+            "sd": Scale(self.sd, most=self.most_sd),
+            "length": Scale(self.length, 1.0, *bounds),
+        }
+        return {name: scales[name] for name in self.infer}
 
     def describe(self) -> str:
         mean = np.median(self.values(self.mean))
@@ -79,7 +122,7 @@ class MaternField:
 
     @cached_property
     def _root_factor(self) -> Factor:
-        return factor_symmetric(self._root)
+        return self._factoriser(sparse.tril(self._root, format="csc"))
 
     @cached_property
     def _mass_factor(self) -> Factor:
@@ -114,6 +157,9 @@ class MaternField:
     def deviations(self, normal: Floats) -> Floats:
         """Gaussian departures from the mean, from (size, draws) standard normal numbers."""
         return self._root_factor.solve(self._mass_root @ normal)
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.deviations(rng.standard_normal((self.size, count)))
 
     def from_normal(self, normal: Floats) -> Floats:
         return self.values(self.mean + self.deviations(normal.T).T)

@@ -1,17 +1,12 @@
 """The most probable fields, by a trust-region Newton method."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
-import xarray as xr
 from scipy import sparse
 
-from sounding import progress
-from sounding.errors import ComputationError, InputError
+from sounding.errors import ComputationError
 from sounding.fields.hessian import Linearisation
 from sounding.fields.inverse import InverseProblem
-from sounding.fields.sparse import Operator, conjugate_gradients, dots, serial_blas
+from sounding.fields.sparse import Operator, conjugate_gradients, dots
 from sounding.fields.trust_region import TrustRegion
 from sounding.typing import Floats
 
@@ -25,66 +20,42 @@ STALE = 12
 NEAR = 0.003
 
 
-@dataclass(frozen=True)
-class Optimum:
-    """Where the search stopped, the errors' multiplier there, and the cost after each step."""
+class Search:
+    """Gauss-Newton steps while they predict well or the optimum is far, and then Newton's own.
 
-    latent: Floats
-    solution: Floats
-    scale: float
-    costs: Floats
+    Unless a `scale` is given, the errors are widened as far as the residuals call for.
+    """
 
-    def to_dataset(self, fields: list[str]) -> xr.Dataset:
-        variables = {
-            "latent": (("field", "latent_node"), self.latent.reshape(len(fields), -1)),
-            "solution": (("node", "component")[: self.solution.ndim], self.solution),
-            "cost": ("iteration", self.costs),
-        }
-        return xr.Dataset(variables, {"field": fields}, {"error_scale": self.scale})
-
-    @classmethod
-    def from_dataset(cls, stored: xr.Dataset, problem: InverseProblem) -> Self:
-        fields = list(problem.fields)
-        if stored["field"].values.tolist() != fields or stored["latent"].size != problem.mean.size:
-            raise InputError("the posterior is of another problem", "Give its own mesh and prior")
-        latent, solution, costs = (stored[key].values for key in ("latent", "solution", "cost"))
-        return cls(latent.ravel(), solution, stored.attrs["error_scale"], costs)
-
-
-@serial_blas()
-def find_optimum(problem: InverseProblem, start: Floats, iterations: int) -> Optimum:
-    search = _Search(problem, start)
-    costs = [search.fit.cost()]
-    with progress.bar("most probable fields") as advance:
-        while len(costs) <= iterations and search.advance():
-            costs.append(search.fit.cost())
-            misfit = np.mean(search.fit.residuals**2)
-            advance(note=f"step {len(costs) - 1}, misfit {misfit:.3g}, gain {search.gain:.3g}")
-    return Optimum(
-        search.fit.latent, search.fit.state[problem.unknown], search.scale, np.array(costs)
-    )
-
-
-class _Search:
-    """Gauss-Newton steps while they predict well or the optimum is far, and then Newton's own."""
-
-    def __init__(self, problem: InverseProblem, start: Floats) -> None:
-        self.problem, self.fit = problem, problem.fit(start, tolerance=1e-6)
-        self.radius, self.damping, self.gain = FIRST_RADIUS, 0.0, np.inf
+    def __init__(
+        self,
+        problem: InverseProblem,
+        start: Floats,
+        guess: Floats | None = None,
+        scale: float | None = None,
+        goal: float = GOAL,
+    ) -> None:
+        self.problem, self.fit = problem, problem.fit(start, guess, tolerance=1e-6)
+        self.radius, self.damping, self.gain, self.goal = FIRST_RADIUS, 0.0, np.inf, goal
         self.second_order, self.directions = False, STALE
-        self.scale, self.freedom = 1.0, 0.0
+        self.scale, self.freedom, self.widening = scale or 1.0, 0.0, scale is None
+
+    def change(self, problem: InverseProblem) -> None:
+        """Go on with other scales."""
+        self.problem, self.fit = problem, problem.judge(self.fit.latent, self.fit.state)
+        self.gain, self.directions = np.inf, STALE
 
     def advance(self) -> bool:
         """Take one step, unless the optimum has been reached or no step helps."""
-        self.scale = self.problem.data.scale(self.fit.residuals, self.freedom)
+        if self.widening:
+            self.scale = self.problem.data.scale(self.fit.squares, self.freedom)
         here = Linearisation(self.problem, self.fit, self.scale)
         # Squares and softpluses curve the cost in a way that Gauss-Newton does not see.
         bend = sparse.diags_array(np.maximum(here.field_curvature.sum(axis=1), 0))
         if self.directions >= STALE:
             precision = (1 + self.damping) * self.problem.sparse_precision + bend
             self.precondition = here.preconditioner(precision)
-            self.freedom = _fitted_freedom(here, self.precondition)
-        if self.gain < 100 and _decrement(here, self.precondition) < GOAL:
+            self.freedom = _fitted_freedom(here, self.precondition) if self.widening else 0.0
+        if self.gain < 400 * self.goal**2 and _within(here, self.precondition, self.goal):
             return False
 
         def hessian(direction: Floats) -> Floats:
@@ -119,18 +90,16 @@ class _Search:
         return bool(ratio > 0)
 
 
-def _decrement(here: Linearisation, precondition: Operator) -> float:
-    """(gᵀ H⁻¹ g)^½. Its preconditioned estimate rules out most cases at once."""
+def _within(here: Linearisation, precondition: Operator, goal: float) -> bool:
+    """Whether (gᵀ H⁻¹ g)^½ is below `goal`. Its preconditioned estimate rules out most cases."""
     gradient = here.gradient[:, None]
-    rough = np.sqrt(dots(gradient, precondition(gradient))[0])
-    if rough > 3 * GOAL:
-        return rough
+    if dots(gradient, precondition(gradient))[0] > (3 * goal) ** 2:
+        return False
     solved = conjugate_gradients(here.hessian, precondition, gradient, tolerance=0.03)
-    return np.sqrt(dots(gradient, solved)[0])
+    return bool(dots(gradient, solved)[0] < goal**2)
 
 
 def _fitted_freedom(here: Linearisation, precondition: Operator) -> float:
     """How many of the data the fields absorb: the trace of the hat matrix, from random probes."""
-    probes = np.random.default_rng(0).choice([-1.0, 1.0], (here.problem.data.count, 8))
-    noise = here.data_noise(probes)
+    noise = here.data_noise(8, np.random.default_rng(0))
     return float(dots(noise, precondition(noise)).mean())

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from sounding.errors import InputError, suggest
+from sounding.fields.diagnostic import Diagnostic
 from sounding.fields.elements import Elements, rows
 from sounding.fields.equation import Equation
 from sounding.fields.kernels import State
@@ -68,8 +69,9 @@ class PDE(Simulator):
             "time": 0.0,
             "time_step": 0.0,
         }
-        self.state |= state
+        self.state |= {steady.shift: np.zeros(steady.space.index.shape), **state}
         self.quantities, self.units = dict(quantities or {}), dict(units or {})
+        self.diagnostics: dict[str, Diagnostic] = {}
 
     def add_quantity(self, name: str, quantity: Quantity) -> None:
         if name in self.quantities or not isinstance(quantity, Quantity):
@@ -101,14 +103,14 @@ class PDE(Simulator):
         start = self.with_inputs(inputs)
         start[self.steady.unknown], _ = self.steady.solve(start)
         steps = substeps(np.array([0, years]), time_step)[0]
-        run = self.trajectory(start, np.linspace(0, years, steps + 1), np.ones(steps, int))
-        changes = {k: q for k, q in self.quantities.items() if isinstance(q, Change)}
-        run.values |= {name: change(run.values[change.of]) for name, change in changes.items()}
-        return run
+        return self.trajectory(start, np.linspace(0, years, steps + 1), np.ones(steps, int))
 
     def trajectory(self, start: State, times: Floats, counts: Ints, **options: Any) -> Trajectory:
         functions = {k: q.function for k, q in self.quantities.items() if isinstance(q, Quantity)}
-        return Trajectory(self.stepping, functions, start, times, counts, **options)
+        run = Trajectory(self.stepping, functions, start, times, counts, **options)
+        changes = {k: q for k, q in self.quantities.items() if isinstance(q, Change)}
+        run.values |= {name: change(run.values[change.of]) for name, change in changes.items()}
+        return run
 
     def on_mesh(self, dataset: xr.Dataset) -> xr.Dataset:
         """Add the mesh, and any line that maps should show, to a dataset of fields."""

@@ -12,11 +12,14 @@ from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 from sounding.errors import ComputationError
+from sounding.threads import usable_cores
 from sounding.typing import Array, Floats, Ints
 
 Operator = Callable[[Floats], Floats]
 
-THREADS = min(rslab.threads(), os.cpu_count() or 1)
+# The solver gains little past four threads. It reads no limit from the environment itself.
+_LIMITS = [os.environ.get(f"{pool}_NUM_THREADS", "") for pool in ("OMP", "RAYON")]
+THREADS = min(4, usable_cores(), *(int(n) for n in _LIMITS if n.isdigit() and int(n)))
 # With fewer unknowns than this, threads spend longer waiting than working.
 THREADED = 10_000
 
@@ -85,6 +88,9 @@ class SymmetricFactoriser:
 
     def __init__(self) -> None:
         self._pattern: sparse.csc_array | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()  # An ordering cannot be sent to another process.
 
     def __call__(self, lower: sparse.csc_array) -> Factor:
         if rslab.threads() != (threads := THREADS if lower.shape[0] >= THREADED else 1):

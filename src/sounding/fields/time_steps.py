@@ -1,6 +1,6 @@
 """Choosing a time step by the effect that halving it has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 
@@ -17,8 +17,30 @@ ACCURACY = 0.02
 GIVEN_ACCURACY = 0.15
 MOST_HALVINGS, MOST_FAILURES = 8, 6
 MOST_STEPS = 100_000
+# Each output time adds a column to the reverse sweep.
+USUAL_TIMES, MOST_TIMES = 50, 1000
 
 Run = Callable[[Ints], Trajectory]
+
+
+def output_times(
+    years: float, every: float | None, maps_at: Sequence[float] | None, also: Sequence[float] = ()
+) -> tuple[Floats, Ints]:
+    """The times to report, and which of them have maps."""
+    if not 0 < years < np.inf:
+        raise InputError(f"it is {years}", "Give a positive number", place="years")
+    if every is None:
+        every = np.ceil(years / USUAL_TIMES) if years >= 5 else years / 10
+    if not years / MOST_TIMES <= every:
+        raise InputError(f"it makes over {MOST_TIMES} times", "Lengthen it", place="every")
+    regular = np.append(np.arange(0, years, every), years)
+    if maps_at is None:
+        maps_at = regular[[-(-len(regular) // 4) - 1 or 1, -1]].tolist()
+    for key, given in {"maps_at": maps_at, "states_at": also}.items():
+        if not all(0 < time <= years for time in given):
+            raise InputError("it is outside the forecast", f"Give times up to {years}", place=key)
+    times = np.unique(np.round([*regular, *maps_at, *also], 9))
+    return times, np.flatnonzero(np.isin(times, np.round(maps_at, 9)))
 
 
 def substeps(times: Floats, step: float) -> Ints:
@@ -76,7 +98,8 @@ def _compare(coarse: Trajectory, fine: Trajectory, limit: float) -> Check:
 def _difference(coarse: Trajectory, fine: Trajectory) -> float:
     """Where gains and losses cancel, a tenth of their total stands in for the net change."""
     shares = []
-    for name, values in fine.values.items():
+    for name in fine.quantities:
+        values = fine.values[name]
         net, rounding = np.abs(values - values[0]).max(), 1e-9 * np.abs(values).max()
         change = max(net, fine.gross_change(name) / 10, rounding)
         shares.append(np.abs(values - coarse.values[name]).max() / change if change else 0)

@@ -26,6 +26,7 @@ class Trajectory:
     """A run from `start`, with `substeps` equal steps in each interval between the `times`.
 
     `values` holds each quantity at each of the times, the first of which is the start.
+    `states` holds the state at those of them that are in `states_at`.
     """
 
     def __init__(
@@ -37,9 +38,11 @@ class Trajectory:
         substeps: Ints,
         tolerance: float = TOLERANCE,
         memory: int = MEMORY,
+        states_at: Sequence[float] = (),
     ) -> None:
         self.equations, self.quantities = equations, quantities
         self.start, self.times, self.tolerance = start, times, tolerance
+        self.substeps, self.states = substeps, dict[float, State]()
         self.unknowns = [equation.unknown for equation in equations]
         self._outputs = np.concatenate([[0], np.cumsum(substeps)])
         self.steps = int(self._outputs[-1])
@@ -53,10 +56,17 @@ class Trajectory:
                 if index % self._stride == 0 or index == self.steps:
                     self._kept[index] = state
                 if index in self._outputs:
+                    if np.isclose(time := times[len(outputs)].item(), states_at).any():
+                        self.states[time] = state
                     outputs.append(self._measure(state))
                 advance()
         self.end = self._kept[self.steps]
         self.values = dict(zip(self.quantities, np.array(outputs).T, strict=True))
+
+    def history(self) -> dict[str, Floats]:
+        """Each unknown in the `states`, if there are any."""
+        names = self.unknowns if self.states else []
+        return {name: np.array([state[name] for state in self.states.values()]) for name in names}
 
     def _measure(self, state: State) -> list[Array]:
         return [_evaluate(quantity, state) for quantity in self.quantities.values()]

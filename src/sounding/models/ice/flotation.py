@@ -14,15 +14,20 @@ def density_ratio(state: State) -> Array:
     return state["ice_density"] / state["water_density"]
 
 
-def flotation_thickness(state: State, bed: Array) -> Array:
-    """The thickness at which ice would just float."""
-    return jnp.maximum(-bed, 0) / density_ratio(state)
+def draught(thickness: Array, ratio: Array) -> Array:
+    """How deep floating ice lies, where `ratio` is its density over the sea's."""
+    return ratio * thickness
+
+
+def flotation_thickness(bed: Array, ratio: Array) -> Array:
+    """The thickness whose draught would just reach the bed. In NumPy or JAX, as `bed` is."""
+    return (-bed).clip(min=0) / draught(1, ratio)
 
 
 def height_above_flotation(state: State) -> Array:
     """On each cell; negative where the ice floats."""
     bed = sum(state["elements"].gather(state["bed"])) / 3
-    return state["thickness"] - flotation_thickness(state, bed)
+    return state["thickness"] - flotation_thickness(bed, density_ratio(state))
 
 
 def to_corners(state: State, values: Rows) -> Rows:

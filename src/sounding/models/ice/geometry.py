@@ -14,6 +14,7 @@ from sounding.errors import InputError
 from sounding.fields.mesh import Mesh
 from sounding.io.grids import Box, Grid
 from sounding.io.rasters import Raster
+from sounding.models.ice.flotation import draught
 from sounding.typing import Bools, Floats
 
 THINNEST = 1.0  # m
@@ -66,7 +67,7 @@ class Geometry:
         return on_bed.where(self.ice).filled()
 
     def draught(self, thickness: Floats) -> Floats:
-        return thickness * self.ice_density / self.water_density
+        return draught(thickness, self.ice_density / self.water_density)
 
     def on_mesh(self, mesh: Mesh) -> tuple[Floats, Floats]:
         """The bed at the nodes, and the thickness on the cells.
@@ -104,7 +105,7 @@ def read_geometry(raster: Raster, box: Box) -> Geometry:
         bed = bed.like(np.where(grounded & np.isfinite(base), base, bed.values))
     ice_density, water_density = _densities(raster)
     depth = np.maximum(thickness.where(ice).filled().values, THINNEST)
-    level, keel = bed.where(ice).filled().values, -depth * (ice_density / water_density)
+    level, keel = bed.where(ice).filled().values, -draught(depth, ice_density / water_density)
     level = np.where(grounded, level.clip(min=keel + CLEARANCE), level.clip(max=keel - CLEARANCE))
     on_ice = [bed.like(values).where(ice).filled() for values in (level, depth)]
     gaps = bed.like(ice & np.isnan(thickness.values) | grounded & np.isnan(bed.values))

@@ -13,6 +13,7 @@ from sounding import plotting
 from sounding.errors import InputError
 from sounding.fields.atlas import Atlas
 from sounding.fields.mesh import Mesh
+from sounding.models.ice.flotation import draught, flotation_thickness
 from sounding.typing import Array, Floats
 
 
@@ -75,12 +76,12 @@ class Glacier:
     @property
     def height_above_flotation(self) -> Floats:
         """On each cell; negative where the ice floats."""
-        depth = np.maximum(-self.mesh.to_cells(self.bed), 0)
-        return self.thickness - depth * self.water_density / self.ice_density
+        bed, ratio = self.mesh.to_cells(self.bed), self.ice_density / self.water_density
+        return self.thickness - flotation_thickness(bed, ratio)
 
     @property
     def surface(self) -> Floats:
-        freeboard = (1 - self.ice_density / self.water_density) * self.thickness
+        freeboard = self.thickness - draught(self.thickness, self.ice_density / self.water_density)
         return np.maximum(self.mesh.to_cells(self.bed) + self.thickness, freeboard)
 
     @property

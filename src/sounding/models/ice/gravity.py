@@ -33,7 +33,7 @@ def gravity_load(state: State, thickness: Array, grounded: Array) -> list[Rows]:
     return _add_boundary(state, corners, load)
 
 
-def relief(glacier: Glacier) -> Rows:
+def relief(glacier: Glacier) -> Array:
     """How the thickness at each corner differs from the cell's, as a fraction.
 
     Over a rough bed, a thickness that is flat within each cell would copy the bed's bumps to the
@@ -43,13 +43,13 @@ def relief(glacier: Glacier) -> Rows:
     bumps = np.array(tilt(rows(glacier.bed[mesh.triangles])))
     nodal = mesh.to_nodes((thickness - (glacier.height_above_flotation > 0) * bumps).T)
     offsets = np.array(tilt(rows(nodal[mesh.triangles])))
-    return list(offsets / np.maximum(np.maximum(thickness, THIN_ICE), -offsets.min(axis=0)))
+    return offsets / np.maximum(np.maximum(thickness, THIN_ICE), -offsets.min(axis=0))
 
 
 def _column(state: State, thickness: Array, bed: Array) -> tuple[Array, Array]:
     """F and W. They are the same function of max(H, H_f) for grounded and floating ice."""
     ratio, unit_weight = density_ratio(state), state["ice_density"] * GRAVITY
-    column = jnp.maximum(thickness, flotation_thickness(state, bed))
+    column = jnp.maximum(thickness, flotation_thickness(bed, ratio))
     return unit_weight * ((1 - ratio) * thickness**2 + ratio * column**2) / 2, unit_weight * column
 
 

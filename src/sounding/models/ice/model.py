@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sounding.errors import InputError, suggest
+from sounding.fields.diagnostic import Diagnostic
 from sounding.fields.elements import QUADRATURE, Rows, rows
 from sounding.fields.equation import Equation
 from sounding.fields.matern import MaternField
@@ -17,10 +18,16 @@ from sounding.models.ice.constants import MASS_PER_MM
 from sounding.models.ice.glacier import Glacier
 from sounding.models.ice.gravity import relief
 from sounding.models.ice.momentum import MidwayMomentum, Momentum
-from sounding.models.ice.priors import SHORTEST_LENGTH, STIFFNESS, default_scales, typical_drag
+from sounding.models.ice.priors import (
+    SHORTEST_LENGTH,
+    STIFFNESS,
+    WIDEST,
+    default_scales,
+    typical_drag,
+)
 from sounding.models.ice.quantities import volume_above_flotation
 from sounding.models.ice.sliding import DRAG_UNITS, SlidingLaw, sliding_law
-from sounding.models.ice.transport import Transport
+from sounding.models.ice.transport import Thinning, Transport
 from sounding.problem.prior import Prior
 from sounding.typing import Array
 
@@ -28,6 +35,7 @@ UNITS = {
     "stiffness": "Pa^(1/2) year^(1/6)",
     "velocity": "m year-1",
     "thickness": "m",
+    "thinning": "m year-1",
     "midway_thickness": "m",
 }
 
@@ -62,13 +70,13 @@ class IceSheet(PDE):
         state |= dict.fromkeys(Momentum.inputs, np.zeros_like(glacier.bed))
 
         steady = Equation(Momentum(self.sliding, degree), velocity_space(glacier))
-        spaces = _transport_spaces(state["neighbours"])
-        stepping = [Equation(Transport(), *spaces), steady]
+        spaces, melt = _transport_spaces(state["neighbours"]), self.climate.melt_law
+        stepping = [Equation(Transport(melt=melt), *spaces), steady]
         if midpoint:
             stepping = [
-                Equation(Transport("midway_thickness", share=0.5), *spaces),
+                Equation(Transport("midway_thickness", share=0.5, melt=melt), *spaces),
                 Equation(MidwayMomentum(self.sliding, degree), steady.space),
-                Equation(Transport(melting="midway_thickness"), *spaces),
+                Equation(Transport(melting="midway_thickness", melt=melt), *spaces),
             ]
         rise = -glacier.ice_density / MASS_PER_MM
         built_in: dict[str, Quantity | Change] = {
@@ -77,6 +85,7 @@ class IceSheet(PDE):
         }
         units = UNITS | {"drag": DRAG_UNITS.get(self.sliding, "1")}
         super().__init__(glacier.mesh, state, steady, stepping, built_in, units)
+        self.diagnostics["thinning"] = Diagnostic(Thinning(melt), steady.space)
         drag = typical_drag(glacier, self.sliding) if drag is None else drag
         self.state = self.with_inputs({"drag": drag, "stiffness": stiffness})
         for name, quantity in (quantities or {}).items():
@@ -85,7 +94,7 @@ class IceSheet(PDE):
     def field(
         self, name: str, *, mean: Array = None, sd: float | None = None, length: float | None = None
     ) -> MaternField:
-        """The prior of `drag` or `stiffness`, with a default for whatever is left out."""
+        """The prior of `drag` or `stiffness`, whose scales, if left out, the evidence chooses."""
         if name not in self.unknown_fields:
             afloat = "the drag has no effect, because all the ice floats"
             problem = afloat if name == "drag" else f"the model has no field '{name}'"
@@ -94,8 +103,10 @@ class IceSheet(PDE):
         usual_sd, usual_length = default_scales(self.glacier, name, mean)
         if length is not None and length < SHORTEST_LENGTH:
             raise InputError(f"it is {length:g} m", "Give it in metres", place=f"{name}.length")
+        infer = [key for key, given in {"sd": sd, "length": length}.items() if given is None]
         sd, length = usual_sd if sd is None else sd, length or usual_length
-        return MaternField(self.mesh, mean, sd, length, positive=True)
+        most = WIDEST * usual_sd
+        return MaternField(self.mesh, mean, sd, length, positive=True, infer=infer, most_sd=most)
 
     @property
     def unknown_fields(self) -> list[str]:
@@ -136,5 +147,5 @@ def _state(glacier: Glacier, climate: Climate, periodic_thickness: bool) -> dict
         "patch_areas": mesh.patch_areas,
         "relief": relief(glacier),
         "edges": boundary_edges(glacier),
-        "inflow_thickness": rows(inflow_thickness(glacier)),
+        "inflow_thickness": inflow_thickness(glacier).T.copy(),
     } | climate.on_cells(len(area))

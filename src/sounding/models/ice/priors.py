@@ -15,6 +15,9 @@ STIFFNESS = 740.0
 # Each field's standard deviation over its mean, and its length over the mean thickness.
 SPREAD = {"drag": 0.75, "stiffness": 0.135}
 REACH = {"drag": 1.5, "stiffness": 2.5}
+# The evidence may widen a standard deviation this many times. Unchecked, it would have the
+# stiffness stand in for errors of the geometry, with values that no ice has.
+WIDEST = 2.0
 # In metres: the least by default, and the least that is not a slip of units.
 USUAL_LENGTH, SHORTEST_LENGTH = 1000.0, 20.0
 

@@ -5,16 +5,17 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from sounding.fields.elements import QUADRATURE, Rows
+from sounding.fields.elements import QUADRATURE, Rows, dot
 from sounding.fields.kernels import Local, Physics, State
+from sounding.models.ice.climate import MeltLaw, forcing
 from sounding.models.ice.constants import THIN_ICE
-from sounding.models.ice.flotation import density_ratio, grounding
+from sounding.models.ice.flotation import density_ratio, grounding, height_above_flotation
 from sounding.typing import Array
 
 
-def outflow(state: State) -> Rows:
+def outflow(state: State, velocity: Rows | None = None) -> Rows:
     """The share of a cell's area that leaves by each side in a year."""
-    u, v = (midpoints(state["elements"].gather(part)) for part in state["velocity"].T)
+    u, v = map(midpoints, velocity or map(state["elements"].gather, state["velocity"].T))
     return [x * u[side] + y * v[side] for side, (x, y) in enumerate(state["conduits"])]
 
 
@@ -23,19 +24,24 @@ def midpoints(corners: Rows) -> Rows:
     return [(corners[side - 1] + corners[side - 2]) / 2 for side in range(3)]
 
 
-def shelf_melt(state: State) -> Array:
-    """Melt that rises with draft, to `deep_melt` below `melt_depth`.
+def shelf_melt(state: State, law: MeltLaw | None = None) -> Array:
+    """Melt that rises with draft, to `deep_melt` below `melt_depth`, or that follows a `law`.
 
     It starts once half of a cell floats, so that it does not eat into grounded ice.
     """
-    draft, depth = density_ratio(state) * state["thickness"], state["melt_depth"]
-    profile = jnp.where(depth > 0, (1 + jnp.tanh(4 * draft / jnp.maximum(depth, 1) - 2)) / 2, 1)
+    ratio, depth = density_ratio(state), forcing(state, "melt_depth")
+    draft = ratio * state["thickness"]
+    if law:
+        rate = law(draft, jnp.maximum(-ratio * height_above_flotation(state), 0))
+    else:
+        rising = (1 + jnp.tanh(4 * draft / jnp.maximum(depth, 1) - 2)) / 2
+        rate = forcing(state, "deep_melt") * jnp.where(depth > 0, rising, 1)
     grounded = QUADRATURE[2].mean(grounding(state, QUADRATURE[2])[1])
-    return state["deep_melt"] * profile * jnp.maximum(1 - 2 * grounded, 0)
+    return state["melt_factor"] * rate * jnp.maximum(1 - 2 * grounded, 0)
 
 
-def mass_balance(state: State) -> Array:
-    return state["smb"] - shelf_melt(state)
+def mass_balance(state: State, law: MeltLaw | None = None) -> Array:
+    return state["smb_factor"] * forcing(state, "smb") - shelf_melt(state, law)
 
 
 def available(balance: Array, thickness: Array) -> Array:
@@ -67,6 +73,7 @@ class Transport(Physics):
     unknown: str = "thickness"
     share: float = 1.0
     melting: str = "thickness"
+    melt: MeltLaw | None = None
 
     convex = False
 
@@ -74,7 +81,7 @@ class Transport(Physics):
         return {name: state[name] for name in ("thickness", "neighbours", "inflow_thickness")} | {
             "time_step": self.share * state["time_step"],
             "outflow": outflow(state),
-            "balance": mass_balance({**state, "thickness": state[self.melting]}),
+            "balance": mass_balance({**state, "thickness": state[self.melting]}, self.melt),
         }
 
     def residual(self, local: Local, known: Any) -> Rows:
@@ -83,3 +90,25 @@ class Transport(Physics):
         export = sum(flow * jnp.where(flow > 0, thickness, other) for flow, other in sides)
         rate = available(known["balance"], thickness) - export
         return [thickness - known["thickness"] - known["time_step"] * rate]
+
+
+@dataclass(frozen=True)
+class Thinning(Physics):
+    """The rate at which each cell starts to thin. The state's velocity says what is upwind."""
+
+    melt: MeltLaw | None = None
+
+    unknown = "velocity"
+
+    def prepare(self, state: State) -> dict[str, Any]:
+        own = state["thickness"]
+        others = beyond(state, [own[across] for across in state["neighbours"]])
+        sides = zip(outflow(state), others, strict=True)
+        return {
+            "conduits": state["conduits"],
+            "upwind": [jnp.where(flow > 0, own, other) for flow, other in sides],
+            "balance": mass_balance(state, self.melt),
+        }
+
+    def residual(self, local: Local, known: Any) -> Rows:
+        return [dot(outflow(known, local["velocity"]), known["upwind"]) - known["balance"]]

@@ -13,16 +13,12 @@ from sounding.models.ice.constants import MASS_PER_MM
 from sounding.prediction.adjoint import AdjointForecast
 from sounding.problem.checks import checks_of
 from sounding.report.page import Exhibit, Report
-from sounding.study.kinds.ice.sections import ForecastSection, MapFile
+from sounding.study.kinds.ice import appraisal
+from sounding.study.kinds.ice.outlook import ForecastSection
+from sounding.study.kinds.ice.sections import MapFile
 
 if TYPE_CHECKING:
     from sounding.study.kinds.ice.study import IceStudy
-
-SCOPE = (
-    "The band is calibration error alone, carried through the linearised model, with velocity "
-    "errors taken as independent. Errors in climate, bed, sliding law and the flow across fixed "
-    "boundaries are not in it, and are usually larger."
-)
 
 
 def report(study: "IceStudy", results: Groups) -> Report:
@@ -41,22 +37,35 @@ def report(study: "IceStudy", results: Groups) -> Report:
     if failed:
         answer = f"There is no result to trust, because a check failed: {failed[0].name.lower()}."
         return Report("Ice sheet", answer, evidence=[*inputs, fit, fields, search])
+    tests = [*appraisal.scores(study, results, glacier), *appraisal.prior_choice(results)]
+    basis = [*inputs, fit, fields, *appraisal.scales(calibration)]
     if not study.forecast:
         missed = np.sqrt(((calibration["modelled"] - calibration["observed"]) ** 2).mean())
         answer = f"The calibrated model matches the observed velocities to {missed:.3g} m/yr."
         return Report(
-            "Ice sheet calibration", answer, fields.figure, doubts, [*inputs, fit, search]
+            "Ice sheet calibration",
+            answer,
+            fields.figure,
+            doubts,
+            [*tests, *(e for e in basis if e is not fields), search],
         )
 
     forecast = AdjointForecast.from_groups(results)
     if not forecast["sea_level"]["sd"].any():
         change = _change(glacier, forecast)
-        evidence = [*inputs, fit, fields, *_own(forecast), search]
+        evidence = [*tests, *basis, *_own(forecast), search]
         caveats = [*climate(study.forecast), *doubts]
         return Report("Ice shelf forecast", _answer(forecast), change.figure, caveats, evidence)
-    caveats = [*climate(study.forecast), *doubts, SCOPE]
+    caveats = [*climate(study.forecast), *doubts, *appraisal.scope(study, results)]
     outlook = [_change(glacier, forecast), _sensitivity(forecast, "sea_level"), *_own(forecast)]
-    evidence = [*inputs, fit, fields, *outlook, search, _truncation(forecast)]
+    evidence = [
+        *appraisal.budget(study, forecast),
+        *tests,
+        *basis,
+        *outlook,
+        search,
+        _truncation(forecast),
+    ]
     return Report(
         "Sea-level forecast", _answer(forecast), forecast.plot("sea_level"), caveats, evidence
     )
@@ -107,6 +116,8 @@ def climate(section: ForecastSection) -> list[str]:
 
     def amount(key: str, unit: str) -> str:
         given = getattr(section, key)
+        if isinstance(given, list):
+            return f"a series of {len(given)} values"
         if isinstance(given, MapFile):
             return f"the map in {given.file.name}"
         return f"{getattr(Climate, key) if given is None else given:g} {unit}"
@@ -133,7 +144,7 @@ def _answer(forecast: AdjointForecast) -> str:
     low, high = (f"{float(last[key]):.{places}f}" for key in ("p05", "p95"))
     return (
         f"Over {years:g} years this ice changes sea level by {mean:+.{places}f} mm "
-        f"(90 % band from calibration error: {low} to {high} mm)."
+        f"(90 % band: {low} to {high} mm)."
     )
 
 
@@ -184,5 +195,5 @@ def _own(forecast: AdjointForecast) -> Iterator[Exhibit]:
 
 
 def _truncation(forecast: AdjointForecast) -> Exhibit:
-    text = "The band above is exact. One built from the leading eigenpairs alone would be wider."
+    text = "The calibration's band is exact. One from the leading eigenpairs alone would be wider."
     return Exhibit("Low-rank approximation", text, forecast.plot_truncation("sea_level"))

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -17,14 +18,14 @@ from pydantic import (
 
 from sounding.ensemble.function import Function
 from sounding.errors import InputError, suggest
-from sounding.fields.pde import Quantity
-from sounding.fields.time_steps import substeps
-from sounding.models.ice import Climate, Glacier, IceSheet, read_map
-from sounding.models.ice.sliding import LAWS, SlidingLaw
-from sounding.prediction.adjoint import output_times
+from sounding.fields.blocks import held_out
+from sounding.models.ice import Glacier, IceSheet, read_map
+from sounding.models.ice.hindcast import ALTIMETRY
+from sounding.models.ice.sliding import LAWS, SlidingLaw, sliding_law
+from sounding.problem.observations import Observed
 from sounding.problem.prior import Prior
 from sounding.study.schema import InputFile, Section
-from sounding.typing import Array
+from sounding.typing import Array, Bools
 
 Files = InputFile | Annotated[list[InputFile], Field(min_length=1)]
 Box = tuple[float, float, float, float]
@@ -39,19 +40,55 @@ class MapFile(Section):
 Map = Annotated[MapFile, BeforeValidator(lambda v: {"file": v} if isinstance(v, str) else v)]
 
 
-def _on_mesh(given: float | MapFile, glacier: Glacier, **how: Any) -> Array:
+def on_mesh(given: float | MapFile, glacier: Glacier, **how: Any) -> Array:
     if isinstance(given, MapFile):
         return read_map(given.file, glacier, variable=given.variable, **how)
     return given
 
 
-class VelocitySection(Section):
+def _known_law(name: str) -> str:
+    if name.lower() not in LAWS and ".py:" not in name:
+        raise ValueError(f"unknown law '{name}'. {suggest(name, LAWS)}, or \"file.py:name\"")
+    return name.lower() if name.lower() in LAWS else name
+
+
+Law = Annotated[str, AfterValidator(_known_law)]
+
+
+def load_law(name: str, folder: Path) -> SlidingLaw:
+    return sliding_law(name if name in LAWS else Function(name, folder=folder).function)
+
+
+def law_identity(name: str, folder: Path) -> object:
+    arguments = ["drag", "speed", "pressure"]
+    return name if name in LAWS else Function(name, folder=folder).identity(arguments)
+
+
+class HeldOut(Section):
+    correlation: PositiveFloat | None = None
+    hold_out: Annotated[float, Field(ge=0, lt=1)] = 0
+    block: Annotated[float, Field(ge=20)] = 20e3
+
+    def hidden(self, observed: Observed) -> Bools:
+        if not self.hold_out:
+            return np.zeros(observed.values.sizes["point"], bool)
+        return held_out(observed, self.hold_out, self.block)
+
+
+class VelocitySection(HeldOut):
     error: PositiveFloat | str | tuple[str, str] | None = None
     discrepancy: NonNegativeFloat | str | None = None
 
 
+class ThinningSection(HeldOut):
+    file: InputFile
+    variable: str | None = None
+    error: PositiveFloat = ALTIMETRY
+
+
 class ObservationsSection(Section):
     velocity: VelocitySection = VelocitySection()
+    thinning: ThinningSection | None = None
 
 
 class ModelSection(Section):
@@ -65,7 +102,7 @@ class ModelSection(Section):
     mesh_velocity: Files | None = None
     mesh: InputFile | None = None
     walls: Literal["fixed", "free-slip"] = "fixed"
-    sliding: str = "weertman"
+    sliding: Law = "weertman"
 
     @field_validator("region", mode="before")
     @classmethod
@@ -73,21 +110,6 @@ class ModelSection(Section):
         if isinstance(region, list) and len(region) != 4 and not np.ndim(region[:1] or [0]) > 1:
             raise ValueError("a box needs four numbers. Give [xmin, xmax, ymin, ymax] in metres")
         return region
-
-    @field_validator("sliding")
-    @classmethod
-    def _known_law(cls, name: str) -> str:
-        if name.lower() not in LAWS and ".py:" not in name:
-            raise ValueError(f"unknown law '{name}'. {suggest(name, LAWS)}, or \"file.py:name\"")
-        return name.lower() if name.lower() in LAWS else name
-
-    def law(self, folder: Path) -> SlidingLaw:
-        return LAWS.get(self.sliding) or Function(self.sliding, folder=folder).function
-
-    def law_identity(self, folder: Path) -> object:
-        if self.sliding in LAWS:
-            return self.sliding
-        return Function(self.sliding, folder=folder).identity(["drag", "speed", "pressure"])
 
 
 class FieldSection(Section):
@@ -111,6 +133,7 @@ class CalibrateSection(Section):
     fields: Annotated[list[Literal["drag", "stiffness"]], Field(min_length=1)] | None = None
     drag: FieldSection = FieldSection()
     stiffness: StiffnessSection = StiffnessSection()
+    errors: Literal["correlated", "independent"] = "correlated"
     hessian: Literal["gauss-newton", "full"] = "gauss-newton"
     eigenpairs: Annotated[int, Field(ge=1, le=2000)] = 30
     iterations: PositiveInt = 300
@@ -121,7 +144,7 @@ class CalibrateSection(Section):
         means = {name: mean for name in FIELDS if (mean := getattr(self, name).mean)}
         if hardness := self.stiffness.hardness:
             how = {"quantity": "hardness", "at": "node", "names": ["B", "hardness"]}
-            values = _on_mesh(hardness, glacier, **how)
+            values = on_mesh(hardness, glacier, **how)
             if not 1e4 < np.median(values) < 1e7 or np.min(values) <= 0:
                 remedy = "Give positive values in Pa yr^(1/3), which are near 500,000"
                 raise InputError(
@@ -140,60 +163,3 @@ class CalibrateSection(Section):
                 for name in self.fields or model.unknown_fields
             }
         )
-
-
-class QuantitySection(Section):
-    function: str
-    unit: str = "1"
-
-
-Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
-
-# What each kind of forcing measures, and the names that its variable usually has.
-_FORCING = {
-    "smb": ("rate", ["smb", "land_ice_surface_specific_mass_balance_flux", "acabf"]),
-    "melt": ("rate", ["melt", "melt_rate", "basal_melt"]),
-    "deep_melt": ("rate", ["deep_melt", "melt_max"]),
-    "melt_depth": ("length", ["melt_depth"]),
-}
-
-
-class ForecastSection(Section):
-    years: PositiveFloat
-    every: PositiveFloat | None = None
-    maps_at: Annotated[list[PositiveFloat], Field(min_length=1, max_length=20)] | None = None
-    time_step: PositiveFloat | None = None
-    smb: float | Map | None = None
-    melt: float | Map | None = None
-    deep_melt: float | Map | None = None
-    melt_depth: PositiveFloat | Map | None = None
-    quantities: dict[Name, QuantitySection] = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.melt is not None and self.model_fields_set & {"deep_melt", "melt_depth"}:
-            raise ValueError("melt replaces deep_melt and melt_depth. Give it or them")
-        times, _ = output_times(self.years, self.every, self.maps_at)
-        substeps(times, self.time_step or self.years)
-        return self
-
-    def climate(self, glacier: Glacier) -> Climate:
-        return Climate(
-            **{
-                key: _on_mesh(given, glacier, quantity=quantity, names=names)
-                for key, (quantity, names) in _FORCING.items()
-                if (given := getattr(self, key)) is not None
-            }
-        )
-
-    def functions(self, folder: Path) -> dict[str, Function]:
-        return {name: Function(q.function, folder=folder) for name, q in self.quantities.items()}
-
-    def own_quantities(self, folder: Path) -> dict[str, Quantity]:
-        loaded = self.functions(folder)
-        return {
-            name: Quantity(loaded[name].function, q.unit) for name, q in self.quantities.items()
-        }
-
-    def options(self) -> dict[str, Any]:
-        return self.model_dump(include={"years", "every", "maps_at", "time_step"})
