@@ -5,7 +5,7 @@ from dataclasses import fields
 from numbers import Integral
 from typing import Any
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 
 from sounding.errors import InputError, suggest
@@ -95,7 +95,7 @@ def train_hybrid(
             for number, site in enumerate(sites)
         },
         elsewhere=Reach.fit(scores, fold) if new_sites else None,
-        device=jax.devices()[0].device_kind,
+        device=jnp.zeros(()).device.device_kind,
     )
     return Hybrid(learned, networks)
 
