@@ -4,6 +4,7 @@ python benchmarks/samplers.py speed [emcee smc nuts resampling]
 python benchmarks/samplers.py ranks [TRIALS]
 python benchmarks/samplers.py coverage [TRIALS]
 python benchmarks/samplers.py memory
+    python benchmarks/samplers.py banana
 """
 
 import resource
@@ -85,9 +86,8 @@ def speed(*methods):
 
 def ranks(trials="200"):
     for method in ("smc", "resampling", "nuts"):
-        print(
-            f"{method:12} smallest p of uniform ranks {twins.uniformity(twins.ranks(method, int(trials))):.3f}"
-        )
+        least = twins.uniformity(twins.ranks(method, int(trials)))
+        print(f"{method:12} smallest p of uniform ranks {least:.3f}", flush=True)
     wrong = twins.uniformity(twins.ranks("smc", int(trials), understated=2))
     print(f"errors understated by half: {wrong:.2g}")
 
@@ -97,6 +97,22 @@ def coverage(trials="200"):
         for name, model in (("default", {}), ("independent", {"memory": "independent"})):
             inside, band = twins.coverage(int(trials), memory, sd.ErrorModel(**model))
             print(f"lag-one correlation {memory:4}, {name:12} {inside.round(2)}, band {band:.2f}")
+
+
+def banana():
+    """The bias in a thin curved posterior's tails, where chains move slowest."""
+    model, prior = (
+        sd.JaxFunction(lambda a, b: b - a**2),
+        sd.Prior(a=sd.Normal(0, 1), b=sd.Normal(0, 1)),
+    )
+    observations, a = sd.Observations(y=sd.Observed(-0.3, 0.005)), np.linspace(0, 4, 4001)
+    print(f"exact mean of |a| {np.average(a, weights=np.exp(-(a**2 + (a**2 - 0.3) ** 2) / 2)):.3f}")
+    for effective in (400, 2000):
+        runs = (
+            sd.calibrate(model, prior, observations, seed=n, effective=effective) for n in range(10)
+        )
+        means = np.array([abs(run.draws["a"]).mean() for run in runs])
+        print(f"effective={effective}: {means.mean():.3f} ± {means.std(ddof=1) / 10**0.5:.3f}")
 
 
 def memory():
@@ -112,5 +128,5 @@ def memory():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, ranks, coverage, memory)}
+    parts = {part.__name__: part for part in (speed, ranks, coverage, memory, banana)}
     parts[sys.argv[1]](*sys.argv[2:])

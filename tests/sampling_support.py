@@ -87,7 +87,7 @@ def red_noise(memory, rng, size=1000):
 
 
 def coverage(trials, memory, model, error=None):
-    """The shares of 90 % intervals that hold each true input, and of new observations in the band."""
+    """The shares of 90 % intervals that hold each true input, and new observations."""
     rng, inside, band = np.random.default_rng(0), [], []
     for trial in range(trials):
         truth = {name: value[0] for name, value in SEASONS_PRIOR.sample(1, 1000 + trial).items()}

@@ -134,6 +134,23 @@ def test_the_default_allows_for_residuals_larger_and_more_correlated_than_stated
     assert seasons.converged and seasons.misfit == pytest.approx(100, rel=0.4)
 
 
+def test_a_small_smooth_misfit_does_not_flatten_the_posterior():
+    x, names = np.linspace(-1, 1, 300), [f"c{n}" for n in range(10)]
+    basis = np.polynomial.legendre.legvander(x, 9)
+    model = sd.JaxFunction(lambda **inputs: basis @ jnp.stack([inputs[name] for name in names]))
+    prior = sd.Prior(**dict.fromkeys(names, sd.Normal(0, 1)))
+    errors = sd.Observed(basis.sum(axis=1) + 0.01 * np.sin(18 * x))
+    found = sd.calibrate(model, prior, sd.Observations(y=errors), effective=100)
+    assert found.weights["y"] < 0.2
+    np.testing.assert_allclose(found.summary()["p50"], 1, atol=0.05)
+
+
+def test_workers_do_not_change_the_result():
+    problem = lambda a, b: a * b, PLANE, seen(0.5, 1)
+    one, two = (sd.calibrate(*problem, "smc", effective=50, executor=n) for n in (None, 2))
+    xr.testing.assert_identical(one.draws, two.draws)
+
+
 def test_a_value_that_the_model_cannot_reach_fails_a_check(tmp_path):
     prior = sd.Prior(a=sd.Uniform(0, 1), b=sd.Uniform(0, 1))
     found = sd.calibrate(SUM, prior, seen(3, 0.1))

@@ -45,7 +45,8 @@ def bridged(
         return special.expit(proposed - log), special.expit(log - drawn).mean(axis=1)
 
     def imbalance(log: float) -> float:
-        return float(np.subtract(*map(np.mean, terms(log))))
+        forth, back = terms(log)
+        return float(forth.mean() - back.mean())
 
     log = optimize.brentq(imbalance, drawn.min() - 100, max(drawn.max(), proposed.max()) + 100)
     forth, back = terms(log)

@@ -56,10 +56,9 @@ def _curves(axis: Any, before: Array, after: Array) -> None:
     axis.set_xscale("log" if logarithmic else "linear")
     axis.xaxis.set_minor_formatter("")
     for values, name, colour, bins in ((before, "prior", GREY, 16), (after, "posterior", BLUE, 24)):
-        ends = np.quantile(values, [0.002, 0.998])
-        counts, edges = np.histogram(
-            values, (np.geomspace if logarithmic else np.linspace)(*ends, bins)
-        )
+        low, high = np.quantile(values, [0.002, 0.998])
+        edges = np.geomspace(low, high, bins) if logarithmic else np.linspace(low, high, bins)
+        counts = np.histogram(values, edges)[0]
         style = (
             {"alpha": 0.3, "lw": 0} if name == "prior" else {"alpha": 0.8, "lw": 0.8, "ec": BLUE}
         )

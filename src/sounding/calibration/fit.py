@@ -14,14 +14,17 @@ from sounding.typing import Array, Floats
 _SAMPLE = 100_000
 
 
-def residual_model(part: Likelihood, simulated: Floats, values: Mapping[str, Array]) -> Residuals:
+def residual_model(
+    part: Likelihood, simulated: Floats, values: Mapping[str, Array], weight: float
+) -> Residuals:
     """From simulations (draw, observation), and draws of the error model's own unknowns.
 
-    A long series shows its own residual process, unless the user stated one. Otherwise it is the
-    error model that was assumed, with the doubt about its scale and shape.
+    A long series shows its own residual process, unless the user stated one that it bears out.
+    Otherwise it is the error model that was assumed, with the doubt about its scale and shape.
     """
     centre, model = simulated.mean(axis=0), part.model
-    if part.long and model.scale != "known" and model.memory not in ("independent", "ar1"):
+    unstated = not part.stated and model.memory == "auto"
+    if part.long and model.scale != "known" and (weight < 1 or unstated):
         return Residuals.fit(part.observed, part.laid_out(centre))
     rng, draws = np.random.default_rng(0), len(simulated)
     sd = np.broadcast_to(part.deviation(simulated, values), simulated.shape)
@@ -56,7 +59,7 @@ def fit_checks(target: Target, standardised: Floats, weights: Floats) -> list[Ch
     for (part, z), weight in zip(target.by_output(standardised), weights, strict=True):
         widened = part.long and part.model.scale == "auto" and weight < 1
         if part.scale == "known" and not widened:
-            passed = not part.understated(z)
+            passed = not part.understated(z, len(weights))
             detail = f"The best draw misses by {np.sqrt(np.mean(z**2)):.3g} stated errors (RMS)."
             remedy = " Widen the prior, state a discrepancy, or leave the error out to infer it."
             name = f"the model can match '{part.name}'"

@@ -75,9 +75,9 @@ class Weighting:
         return self._edges[block + 1] - short * np.diff(self._edges)[block]
 
 
-def explained(misfit: Floats, outputs: int) -> Bools:
+def explained(misfit: Floats, outputs: int, tests: int = 1) -> Bools:
     """Whether some member lies as near to a case as the errors allow its truth to."""
-    return misfit <= stats.chi2.isf(_FALSE_ALARMS, outputs) / outputs
+    return misfit <= stats.chi2.isf(_FALSE_ALARMS / tests, outputs) / outputs
 
 
 def _weighed(logs: Floats) -> tuple[Floats, Floats, Floats]:

@@ -179,13 +179,11 @@ class Likelihood:
             return z / ((z**2).mean(axis=-1, keepdims=True) + 1e-300) ** 0.5
         return z
 
-    def understated(self, z: Floats) -> bool:
+    def understated(self, z: Floats, tests: int = 1) -> bool:
         """Whether a best fit's standardised residuals are clearly too large for known errors."""
-        if self.scale != "known":
-            return False
         # Heavy tails are allowed their outliers, so there the median speaks for the rest.
-        robust = np.median(z**2) / 4
-        return not explained(np.mean(z**2) if self.model.law == "gaussian" else robust, len(z))
+        size = np.mean(z**2) if self.model.law == "gaussian" else np.median(z**2) / 4
+        return self.scale == "known" and not explained(np.array(size), len(z), tests)
 
     def weight(self, z: Floats, least: float = 0) -> float:
         """The share of the likelihood that a best fit's standardised residuals bear out.

@@ -63,7 +63,8 @@ def members_of(
     target: Target, chunks: Iterable[Runs], rng: np.random.Generator
 ) -> Iterator[tuple[Floats, Floats]]:
     """Each chunk's coordinates and log likelihoods. The runs must be draws from the prior."""
-    prior, moments, count = target.inputs, 0.0, 0
+    prior, count = target.inputs, 0
+    moments: Array = 0.0
     for runs in chunks:
         columns = _inputs(runs, prior)
         normal = target.placed(columns, rng)

@@ -88,7 +88,7 @@ class Checkpoint:
         if data.attrs["problem"] != self._digest:
             return None
         plain, counts = json.loads(data.attrs["plain"])
-        arrays = {str(name): array.values for name, array in data.items()}
+        arrays: dict[str, Any] = {str(name): array.values for name, array in data.items()}
         if "rows" in arrays:
             plain["lessons"] = Lessons(self._target, arrays.pop("patterns"), arrays.pop("rows"))
         population = Population(**plain, **arrays)

@@ -89,8 +89,8 @@ def _gathered(target: Target, ensemble: Runs | Iterable[Runs] | int, seed: int) 
             normal = rng.standard_normal((min(_CHUNK, ensemble - start), target.size))
             reservoir.add(normal, target.log_likelihoods(normal))
     else:
-        for normal, logs in members_of(target, _chunks(ensemble), rng):
-            reservoir.add(normal, logs)
+        for chunk in members_of(target, _chunks(ensemble), rng):
+            reservoir.add(*chunk)
     return reservoir.members()
 
 
@@ -109,7 +109,7 @@ def _by_weight(target: Target, members: Members, wanted: int, seed: int) -> Samp
     weights, searching = (target.tempering(best, least) for least in (0, target.least_values))
     log_likelihood = tilt(members.logs, weights)
     logs = members.log_counts + log_likelihood
-    found = effective_count(logs)
+    found = float(effective_count(logs))
     # If all fit badly, their residuals' correlation flattens the weights and hides a collapse.
     near_best = effective_count(members.log_counts + tilt(members.logs, searching))
     if found < wanted or near_best < _FEWEST_NEAR_BEST:

@@ -92,7 +92,7 @@ class SampledPosterior(Posterior):
             *fit.fit_checks(target, z, weights),
             *(emulator.checks if emulator else []),
         ]
-        fits = {}
+        fits, powers = {}, dict(zip(target.likelihoods, map(float, weights), strict=True))
         for name, part in parts:
             pair = {"observed": part.values, "simulated": simulated[name].mean(axis=0)}
             unit = target.source.example[name].attrs
@@ -104,11 +104,11 @@ class SampledPosterior(Posterior):
             prior_draws,
             with_checks(tabulated(target.prior, draws, prior_draws, diagnosis), checks),
             fits,
-            {name: fit.residual_model(part, simulated[name], values) for name, part in parts},
+            {n: fit.residual_model(part, simulated[n], values, powers[n]) for n, part in parts},
             inputs=list(target.inputs),
             method=method,
             misfit=fit.misfit(target, simulated, z),
-            weights=dict(zip(target.likelihoods, map(float, weights), strict=True)),
+            weights=powers,
             runs=target.runs,
             failures=target.failures,
             reasons=target.reasons(),

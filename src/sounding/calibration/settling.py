@@ -6,6 +6,7 @@ from sounding.calibration.diagnostics import GROUPS
 from sounding.typing import Floats, Ints
 
 _DRIFT, _ASTRAY = 0.4, 3.0  # Standard deviations of the log density.
+_LEAST_SPREAD = 3.0  # With few unknowns, an honest tail lies many of them down.
 _MOST_ASTRAY = 0.05
 
 
@@ -23,7 +24,7 @@ def replacements(logs: Floats, rng: np.random.Generator) -> Ints:
     """
     chains = np.arange(len(logs))
     low, middle = np.quantile(logs, [0.16, 0.5])
-    astray = logs.max(axis=1) < middle - _ASTRAY * max(middle - low, 1)
+    astray = logs.max(axis=1) < middle - _ASTRAY * max(middle - low, _LEAST_SPREAD)
     if astray.mean() <= _MOST_ASTRAY:
         for group, lost in zip(np.split(chains, GROUPS), np.split(astray, GROUPS), strict=True):
             group[lost] = rng.choice(group[~lost], lost.sum())

@@ -25,6 +25,7 @@ from sounding.typing import Floats
 
 MOST_RUNS = 2_000_000
 _SHORTEST_ROUND, _LONGEST_ROUND = 8, 64
+_FROZEN = 1000  # Sweeps, after which chains that have not moved never will.
 _SLOW = 40  # Sweeps for each effective draw.
 
 
@@ -75,7 +76,7 @@ class Sampler:
                 self._require_runs_left()
                 self.saved.save(now := self.tempering.advance(now))
                 advance(note=f"tempering, stage {now.stage}: {self.target.runs:,} runs")
-            while not (diagnosis := self._passed(now)) and self.target.runs < self.most_runs:
+            while not (diagnosis := self._passed(now)) and self._may_go_on(now):
                 self.saved.save(now := self._lengthened(now))
                 found = effective_sizes(_kept(now)).min()
                 advance(note=f"{found:,.0f} effective draws: {self.target.runs:,} runs")
@@ -101,6 +102,10 @@ class Sampler:
                 f"{self.target.runs:,} runs did not reach the posterior. Allow more with "
                 "most_runs, or check that the errors are not stated far too small."
             )
+
+    def _may_go_on(self, now: Population) -> bool:
+        frozen = now.sweeps > _FROZEN and effective_sizes(_kept(now)).min() < 1.1 * len(now.points)
+        return self.target.runs < self.most_runs and not frozen
 
     def _passed(self, now: Population) -> Diagnosis | None:
         kept = _kept(now)
@@ -133,7 +138,10 @@ class Sampler:
         kept, weights = _kept(now), now.goal[:-1]
         checks = diagnosis.checks(self.effective) + self.checks(now)
         if not diagnosis.passes(self.effective):
-            spent = f"{self.target.runs:,} runs were made. Allow more with most_runs."
+            remedy = "Allow more with most_runs"
+            if self.target.runs < self.most_runs:
+                remedy = "The chains are stuck. If the model is random or jumps about, emulate it"
+            spent = f"{self.target.runs:,} runs were made. {remedy}."
             checks.append(Check("the sampler had runs enough", False, spent))
         draws = kept.reshape(GROUPS, -1, self.target.size + 1)
         return SampledPosterior.of(

@@ -98,9 +98,9 @@ class Target:
         return logs[0].__array_namespace__().stack(logs, axis=-1)
 
     def counted(self, logs: Floats) -> Floats:
-        failed = ~np.isfinite(logs).all(axis=1)
+        failed = ~np.isfinite(logs).all(axis=1, keepdims=True)
         self.runs, self.failures = self.runs + len(logs), self.failures + int(failed.sum())
-        return np.where(failed[:, None], -np.inf, logs)
+        return np.where(failed, -np.inf, logs)
 
     def reasons(self) -> dict[str, int]:
         """How many runs failed for each reason, the commonest first."""
@@ -133,7 +133,9 @@ class Target:
         return self.weights(self.standardised(normal[None])[0], least)
 
     def weights(self, standardised: Floats, least: float = 0) -> Floats:
-        return np.array([part.weight(z, least) for part, z in self.by_output(standardised)])
+        # With fewer values than unknowns, an unknown scale would grow to excuse any misfit.
+        free, parts = max(least, self.size + 4), self.by_output(standardised)
+        return np.array([p.weight(z, least if p.scale == "known" else free) for p, z in parts])
 
     def _batches(self, use: Callable[..., Any], normal: Floats) -> list[Any]:
         """Batches do not depend on the number of threads, so neither does the arithmetic."""

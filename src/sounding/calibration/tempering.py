@@ -74,7 +74,8 @@ class Tempering:
             both = now.points, now.features
             return [a.reshape(*logs.shape, -1)[rows].reshape(count, -1) for a in both]
 
-        mover = self.mover(now, *draws(min(logs.size, 4096)), exponents, rng)
+        points, features = draws(min(logs.size, 4096))
+        mover = self.mover(now, points, features, exponents, rng)
         points, features = draws(self.chains)
         if now.log_weights is not None:  # Stored outputs may be rounded, or of another version.
             again = self.features(points)
@@ -82,8 +83,8 @@ class Tempering:
         steps = list(self._until_mixed(mover, points, features))
         now.stuck = now.stuck or len(steps) == self._patience
         points, features = (np.stack(a, axis=1) for a in zip(*steps, strict=True))
-        changes = {"exponents": exponents, "log_weights": None, "stage": now.stage + 1}
-        return replace(now, points=points, features=features, **changes | mover.learnt)
+        now = replace(now, exponents=exponents, log_weights=None, stage=now.stage + 1)
+        return replace(now, points=points, features=features, **mover.learnt)
 
     def mover(
         self,

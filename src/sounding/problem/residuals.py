@@ -68,7 +68,7 @@ class Residuals:
     ) -> Self:
         """From a sample of `standard` errors, and a `series` of them or their correlation time."""
         values, quantiles = observed.values, _quantiles(np.ravel(standard))
-        shares, times = np.ones(1), np.array([time])
+        shares, times = np.array([[1.0], [time]])
         if series is not None and (axis := series_axis(values)) is not None:
             scores = values.copy(data=np.interp(series, quantiles, SCORES))
             shares, times = _two_times(scores, axis)
