@@ -11,7 +11,7 @@ from sounding import plotting
 from sounding.problem.scores import LEVELS, highest_tenth, quantiles_of
 
 _WIDE = (9.6, 2.9)
-_READABLE = 400  # Steps that one panel shows clearly.
+_READABLE = 300  # Steps that one panel shows clearly.
 # Okabe and Ito's palette, and then colours from Tol's.
 COLOURS = (
     *(plotting.BLUE, plotting.ORANGE, plotting.GREEN, plotting.PURPLE, "#56B4E9", plotting.RED),
@@ -31,10 +31,27 @@ def band(name: str, data: xr.Dataset, observed: xr.Dataset | None = None) -> Fig
     _series(axes[0], name, data, observed)
     if long:
         _close_up(axes, name, data, observed)
+    for axis in axes if _is_flashy(data) else ():
+        _root_scale(axis.set_yscale, axis.yaxis)
     figure.legend(
         *axes[-1].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
     )
     return figure
+
+
+def _is_flashy(data: xr.Dataset) -> bool:
+    """On a linear axis, a few floods would press all else flat."""
+    return bool(data["p05"].min() >= 0 and data["p95"].max() > 30 * data["mean"].median())
+
+
+def _root_scale(set_scale: Any, axis: Any) -> None:
+    high = axis.get_view_interval()[1]
+    set_scale("function", functions=(lambda y: np.sign(y) * abs(y) ** 0.5, lambda y: y * abs(y)))
+    ticks = np.outer(10 ** (np.floor(np.log10(high)) - np.arange(3)), [1, 2, 5]).ravel()
+    axis.set_ticks([0, *ticks[(high / 100 < ticks) & (ticks <= high)]])
+    axis.set_major_formatter("{x:g}")
+    axis.set_view_interval(0, high, ignore=True)
+    axis.set_label_text(f"{axis.get_label_text()}, root scale")
 
 
 def _along(data: xr.Dataset) -> xr.DataArray:
@@ -162,8 +179,12 @@ def reliability(name: str, data: xr.Dataset) -> Figure:
     left.legend(frameon=False)
     unit, many = data["observed"].attrs.get("units"), data.sizes["point"] > 500
     right.plot(data["mean"], data["observed"], ".", color=plotting.BLUE, alpha=0.3 if many else 1)
-    right.axline([float(data["mean"].median())] * 2, slope=1, linestyle=":", color=plotting.GREY)
+    ends = [float(data["mean"].min()), float(data["mean"].max())]
+    right.plot(ends, ends, ":", color=plotting.GREY)
     right.set_xlabel(plotting.label(f"forecast {name}", unit))
     right.set_ylabel(plotting.label(f"observed {name}", unit))
     right.set_box_aspect(1)
+    if _is_flashy(data):
+        _root_scale(right.set_xscale, right.xaxis)
+        _root_scale(right.set_yscale, right.yaxis)
     return figure
