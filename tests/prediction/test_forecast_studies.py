@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from ensemble_support import sounding
+from ensemble_support import script, sounding
 from forecast_support import true_flow
 
 import sounding as sd
@@ -234,3 +234,23 @@ def test_plain_lists_are_parted_by_position_and_odd_names_stay_text(folder):
     assert found["validation"]["y"]["rmse"] == pytest.approx(np.sqrt(np.mean(misses**2)))
     assert "\n'=a/<script>," in (out / "forecast.csv").read_text()
     assert "<script>" not in (out / "report.html").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["auto", "smc", "history-matching"])
+def test_a_program_is_calibrated_and_forecast(folder, method):
+    (folder / "input.j2").write_text("{{ x }}\n")
+    program = """awk '{ print "y,z"; print 10 * $1 "," $1 * $1 }' input.txt > output.csv"""
+    script(folder / "model.exe", program)
+    run(
+        folder,
+        '[model]\nkind = "command"\ncommand = ["./model.exe"]\noutputs = "output.csv"\n'
+        'templates = { "input.txt" = "input.j2" }\n[parameters]\nx = [0, 1]\n'
+        f'[observations.y]\nvalue = 4.2\nerror = 0.1\n[calibrate]\nmethod = "{method}"\n[forecast]',
+    )
+    found = summary(folder)
+    z = found["forecast"]["z"]
+    assert found["calibration"]["converged"] and z["mean"] == pytest.approx([0.42**2], abs=0.003)
+    # A region is spread evenly over three errors either way, so it is √3 times as wide.
+    wider = np.sqrt(3) if method == "history-matching" else 1
+    assert z["sd"] == pytest.approx([wider * 2 * 0.42 * 0.01], rel=0.15)

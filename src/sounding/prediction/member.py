@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from sounding.calibration.fit import residual_model
-from sounding.calibration.likelihood import Likelihood
+from sounding.calibration.likelihood import Likelihood, Simulated
 from sounding.emulators.emulator import Emulator
 from sounding.ensemble.result import OK
 from sounding.ensemble.running import evaluate
@@ -84,7 +84,8 @@ class Member:
         part = Likelihood(self.past[name], self.outputs[name][0])
         if not part.unknowns:
             simulated = runs.values.reshape(len(runs), -1)[:, part.rows]
-            return residual_model(part, simulated, {})
+            centre = Simulated(self.outputs[name].values.mean(axis=0).ravel())
+            return residual_model(part, simulated, {}, part.weight(part.standardised(centre, {})))
         enough = len(part.rows) >= _LEAST_RESIDUALS
         return Residuals.fit(self.past[name], runs.mean("run")) if enough else None
 

@@ -43,6 +43,7 @@ EXAMPLES = {
     "tem": "sounding.study.examples.tem:write",
     "canopy": "sounding.study.examples.canopy:write",
     "fuse": "sounding.study.examples.fuse:write",
+    "history-match": "sounding.study.examples.history_match:write",
     "soil-moisture": "sounding.study.examples.soil_moisture:write",
 }
 
