@@ -76,6 +76,20 @@ def test_a_table_is_split_into_the_waves_that_it_holds(region):
     assert whole.volume == pytest.approx(region.volume, rel=0.25)
 
 
+def test_a_table_is_matched_and_then_sampled_by_default(region):
+    seen = sd.Observations(a=sd.Observed(1.2, 0.02), b=sd.Observed(0.3, 0.02))
+    posterior = sd.calibrate(region.runs, PRIOR, seen, effective=100)
+    assert posterior.converged and len(posterior.emulator.runs) < len(region.runs)
+    assert region.contains(posterior.sample(400)).mean() > 0.95
+
+
+def test_a_large_table_keeps_all_its_runs():
+    table = known.quick(bowl)(PRIOR.sample(900))
+    found = sd.history_match(table, PRIOR, {"b": TARGETS["b"]})
+    assert len(found.runs) == 900
+    assert found.matching.sum() == (np.abs(table.outputs["b"] - 0.3) <= 0.06).sum()
+
+
 def test_later_runs_repair_an_overconfident_emulator():
     wave = known.matched(bowl, PRIOR, TARGETS, runs=12, waves=1).waves[0]
     later = known.quick(bowl)(PRIOR.sample(200))
@@ -154,6 +168,7 @@ def test_the_posterior_is_the_exact_one_even_if_the_data_conflict(apart):
     values = {"a": 0.8, "b": 0.75 + apart, "c": 0.0}
     seen = sd.Observations(**{name: sd.Observed(value, 0.02) for name, value in values.items()})
     region = known.matched(model, PRIOR, seen, reconcile=True)
+    assert (region.targets.widened > 1) == bool(apart)
     draws = region.posterior(seen).sample(4000)
     x0, x1 = np.meshgrid(*[np.linspace(0.3, 0.8, 300)] * 2)
     logs = -sum((y - values[name]) ** 2 for name, y in model(x0, x1).items()) / 2 / 0.02**2

@@ -25,7 +25,7 @@ class Element:
 
     @property
     def name(self) -> str:
-        places = [spelt(label) for _, label in self.at] or [self.position]
+        places: list[Any] = [spelt(label) for _, label in self.at] or [self.position]
         return self.output if places == [None] else f"{self.output}[{', '.join(map(str, places))}]"
 
 
@@ -90,7 +90,7 @@ def described(source: Source) -> dict[str, Any]:
 def restored(fields: dict[str, Any]) -> Source:
     if "at" in fields:
         at = tuple((key, np.array(text).astype(kind)[()]) for key, kind, text in fields["at"])
-        return Element(**fields | {"at": at})
+        return Element(fields["output"], at, fields["position"], fields["interpolate"])
     statistic = _not_stored if fields["own"] else fields["statistic"]
     return Summary(fields["output"], statistic, fields["window"] and tuple(fields["window"]))
 

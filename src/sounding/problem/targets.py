@@ -59,6 +59,7 @@ class Targets:
     interval: Bools
     inferred: Bools
     varying: xr.Dataset | None = None
+    widened: float = 1.0  # What their deviations were multiplied by, to reconcile them.
 
     @classmethod
     def of(cls, given: "Targets | Mapping[str, Target | Observed]") -> "Targets":
@@ -72,7 +73,7 @@ class Targets:
         fields: dict[str, Any] = {k: block_diag(*(p[k] for p in parts)) for k in _MATRICES}
         fields |= {k: np.concatenate([p[k] for p in parts]) for k in _VECTORS}
         fields |= {k: tuple(x for p in parts for x in p[k]) for k in ("names", "sources")}
-        return cls(**fields | {"names": _distinct(fields["names"])})
+        return cls(_distinct(fields.pop("names")), **fields)
 
     @classmethod
     def windows(
@@ -135,6 +136,11 @@ class Targets:
             varying = xr.Dataset({"local_bias": (dims, biases), "local_sd": (dims, sd)} | inputs)
         return replace(self, discrepancy=matrices.mean(0), bias=biases.mean(0), varying=varying)
 
+    def scaled(self, factor: float) -> Self:
+        """With discrepancy added, so that every standard deviation is `factor` times as large."""
+        wider = self.discrepancy + (factor**2 - 1) * (self.error + self.discrepancy)
+        return replace(self.with_discrepancy(wider, self.bias), widened=self.widened * factor)
+
     def informative(self, outputs: xr.Dataset, count: int) -> Self:
         """Up to `count` targets, each the one that best resolves what the runs still differ in.
 
@@ -144,7 +150,8 @@ class Targets:
             return self
         scaled = self.simulated(outputs) / self.sd
         scaled = scaled[np.isfinite(scaled).all(axis=1)]
-        signal, chosen = np.cov(scaled.T, bias=True), []
+        signal = np.cov(scaled.T, bias=True)
+        chosen: list[int] = []
         # Each target's spread counts alike, so that a few floods do not take every place.
         weights = 1 / (1 + signal.diagonal())
         cross, total = signal, signal + (self.error + self.discrepancy) / np.outer(self.sd, self.sd)
@@ -157,24 +164,32 @@ class Targets:
         return self.select(sorted(chosen))
 
     def to_dataset(self) -> xr.Dataset:
-        arrays = {k: (("target", "other_target"), getattr(self, k)) for k in _MATRICES}
+        arrays: dict[str, Any] = {
+            k: (("target", "other_target"), getattr(self, k)) for k in _MATRICES
+        }
         arrays |= {k: (("target",), getattr(self, k)) for k in _VECTORS}
         texts = {"names": self.names, "sources": [*map(sources.described, self.sources)]}
         attrs = {key: json.dumps(value) for key, value in texts.items()}
-        return xr.Dataset(arrays | dict(self.varying or {}), attrs=attrs)
+        data = xr.Dataset(arrays | dict(self.varying or {}), attrs=attrs)
+        return data.assign_attrs(widened=self.widened)
 
     @classmethod
     def from_dataset(cls, data: xr.Dataset) -> Self:
         arrays = {k: data[k].values for k in _MATRICES + _VECTORS}
         found = tuple(map(sources.restored, json.loads(data.attrs["sources"])))
         varying = data.drop_vars(list(arrays)) or None
-        return cls(tuple(json.loads(data.attrs["names"])), found, **arrays, varying=varying)
+        names, widened = tuple(json.loads(data.attrs["names"])), float(data.attrs.get("widened", 1))
+        return cls(names, found, **arrays, varying=varying, widened=widened)
 
 
 def _part(name: str, given: Target | Observed, most: int) -> dict[str, Any]:
     if not isinstance(given, Target | Observed):
         raise InputError(f"{given!r} is not a target", "Give a Target or an Observed", place=name)
-    seen = given if isinstance(given, Observed) else Observed(*list(vars(given).values())[:3])
+    seen = (
+        given
+        if isinstance(given, Observed)
+        else Observed(given.value, given.error, given.discrepancy)
+    )
     rows = np.flatnonzero(seen.values.notnull().values)
     if not len(rows):
         raise InputError("has no value", "Give one, or leave it out", place=name)
@@ -183,7 +198,9 @@ def _part(name: str, given: Target | Observed, most: int) -> dict[str, Any]:
     if seen.error is not None:
         error = seen.covariance(np.isin(np.arange(seen.values.size), rows)) - discrepancy
     if isinstance(given, Target):
-        found = [given.of if isinstance(given.of, Summary) else Element(given.of or name)]
+        found: list[Any] = [
+            given.of if isinstance(given.of, Summary) else Element(given.of or name)
+        ]
     else:
         found = [*sources.elements(name, seen.values, rows, seen.interpolate)]
     return {

@@ -51,6 +51,8 @@ def _caveats(region: Region) -> Iterator[str]:
             f"{sum(failed.values()):,} runs failed (most often: {next(iter(failed))}). "
             "A failure rules nothing out, so the region may hold inputs at which the model fails."
         )
+    if (factor := region.targets.widened) > 1:
+        yield f"No input fits within the errors as stated, so they were widened {factor:.2g} times."
     if region.targets.inferred.any():
         yield "Errors that were not stated are those of the closest run."
     misses = region.targets.values - region.targets.bias

@@ -86,8 +86,10 @@ def validation(wave: Wave) -> Validation:
             rows = np.array([scores, scores - fit.errors, sd]) * scale.spread
             rows[:2] += scale.centre
             parts[name if scale.shift is None else f"log({name} + {scale.shift:.2g})"] = rows
-    actual, mean, sd = (xr.Dataset({n: ("run", p[k]) for n, p in parts.items()}) for k in range(3))
-    return Validation(actual, mean, sd, "runs left out in turn")
+    runs, mean, spread = (
+        xr.Dataset({n: ("run", p[k]) for n, p in parts.items()}) for k in range(3)
+    )
+    return Validation(runs, mean, spread, "runs left out in turn")
 
 
 def emulators(wave: Wave, sample: Floats) -> pd.DataFrame:

@@ -120,17 +120,22 @@ def from_table(
         rows = np.flatnonzero(unused & region.cuts.keep(points))
         if region.waves and table.ok[rows].sum() < FEWEST_RUNS:
             settles = doubt(region) < ACCURATE and region.matching.sum() >= FEWEST_RUNS
-            return replace(region, reason=_SETTLED if settles else WAITING)
+            reason = _SETTLED if settles else WAITING
+            break
         sample = space.features(region.cuts.population.points)
         scale, count = sample.std(axis=0).clip(1e-12), min(4 * len(rows), len(sample))
         nearest = KDTree(features[rows] / scale).query(sample[:count] / scale)[1]
         evenly = pd.unique(places[rows[nearest]])[:MOST_TRAINING]
         # Runs that crowd a small part belong to a later wave, unless that would be too small.
-        if min(len(evenly), len(set(places[rows])) - len(evenly)) >= FEWEST_RUNS:
+        if min(len(evenly), len(set(places[rows])) - len(evenly)) >= max(
+            FEWEST_RUNS, len(evenly) / 6
+        ):
             rows = rows[np.isin(places[rows], evenly)]
         runs, unused[rows] = table.select(rows), False
         region = _advanced(region, runs, revise, store)
         reason = stopping_reason(region) or WAITING
+    if unused.any():  # They are counted with the first wave, which rules most of them out.
+        region = replace(region, runs=region.including(table.select(unused), wave=1))
     return replace(region, reason=reason)
 
 

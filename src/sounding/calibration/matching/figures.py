@@ -47,7 +47,7 @@ def pairs(region: "Region", names: list[str] | None = None) -> Figure:
             axis.hist(lattice.sample[names[row]], edges[row], color=plotting.BLUE)
             axis.set_yticks([])
     if found:
-        bar = {"ax": flat, "shrink": 0.5, "aspect": 25}
+        bar: dict[str, Any] = {"ax": flat, "shrink": 0.5, "aspect": 25}
         figure.colorbar(above, label="least implausibility", extend="max", **bar)
         figure.colorbar(below, label="optical depth", extend="min", location="bottom", **bar)
     return figure

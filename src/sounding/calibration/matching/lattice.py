@@ -58,7 +58,7 @@ class Lattice:
     def pair(self, first: str, second: str) -> Pair:
         edges = [self.edges(name) for name in (first, second)]
         seen = np.column_stack([self.shares[first], self.shares[second]])
-        counts = np.histogram2d(*seen.T, edges)[0]
+        counts = np.histogramdd(seen, edges)[0]
         depth = self.region.volume * counts / len(seen) / np.outer(*map(np.diff, edges))
         least = self._least(seen, edges)
         cells = tuple(np.digitize(seen[:, k], edges[k][1:-1]) for k in (0, 1))

@@ -36,7 +36,7 @@ class Population:
     def error(self) -> float:
         """The volume's standard error, from how unevenly the families have grown."""
         shares = np.unique(self.families, return_counts=True)[1] / len(self.families)
-        return self.volume * float(np.sqrt(max(shares @ shares - 1 / self.founders, 0)))
+        return self.volume * max(float(shares @ shares) - 1 / self.founders, 0) ** 0.5
 
     def narrowed(
         self,
@@ -48,15 +48,16 @@ class Population:
 
         If there is none, the volume is 0, and the points are those that come nearest.
         """
-        population, rung = self, np.inf
-        while rung > 1:
+        population = self
+        while True:
             levels = level(population.points)
             rung = _next_rung(levels)
             if rung is None or population.volume < SMALLEST:
                 return replace(population, volume=0.0)
             test = partial(inside, level=rung)
             population = population._refilled(levels <= rung, test, rung == 1, rng)
-        return population
+            if rung == 1:
+                return population
 
     def _refilled(
         self, kept: Bools, inside: Callable[[Floats], Bools], last: bool, rng: np.random.Generator
@@ -69,8 +70,8 @@ class Population:
             points = points[inside(points)]
             return type(self)(points, np.arange(len(points)), draws, len(points) / draws)
         rows = copies(np.flatnonzero(kept), SIZE, rng)
-        points = moved(self.points, rows, inside, rng, last)
-        return type(self)(points, self.families[rows], self.founders, volume)
+        apart = moved(self.points, rows, inside, rng, last)
+        return type(self)(apart, self.families[rows], self.founders, volume)
 
 
 def _next_rung(levels: Floats) -> float | None:

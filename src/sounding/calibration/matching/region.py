@@ -118,16 +118,14 @@ class Region(Plots, Posterior):
             factor = diagnosis.excess(region.waves[-1], region.cuts.population.points[:500])
             if factor < _FITS and not region.empty:
                 break
-            targets = region.targets
-            added = (max(factor, _FITS) ** 2 - 1) * (targets.error + targets.discrepancy)
-            region = region.revised(
-                targets.with_discrepancy(targets.discrepancy + added, targets.bias)
-            )
+            region = region.revised(region.targets.scaled(max(factor, _FITS)))
         return region
 
-    def including(self, runs: Runs) -> Runs:
-        """Its own runs, and these as the next wave's."""
-        numbered = runs.records.assign(wave=("run", np.full(len(runs), len(self.waves) + 1)))
+    def including(self, runs: Runs, wave: int | None = None) -> Runs:
+        """Its own runs, and these as a wave's; by default, the next one's."""
+        numbered = runs.records.assign(
+            wave=("run", np.full(len(runs), wave or len(self.waves) + 1))
+        )
         runs = replace(runs, records=numbered, prior=self.prior)
         return joined(self.runs, runs) if len(self.runs) else runs
 

@@ -73,7 +73,7 @@ class Wave:
         noise, far = surrogate.noise(points) + sd, np.ones(len(points), bool)
         allowed = np.sqrt(self.tolerance.error[target, target] + discrepancy**2 + noise**2)
         if beyond:
-            mean = surrogate.centre(points)
+            mean[:] = surrogate.centre(points)
             far = np.abs(aim - mean) > beyond * allowed
         mean[far], sd[far] = surrogate.predict(points[far], aim[far])
         return Comparison(aim - mean, sd, discrepancy, noise, allowed)

@@ -94,7 +94,9 @@ class WavesSection(CalibrateSection):
         def runs_at(design: Mapping[str, Any]) -> Runs:
             model, ensemble = study.simulator(), getattr(study, "ensemble", None)
             assert model
-            options = vars(study.redo) | study.execution(out) | {"store": study.store(out)}
+            options: dict[str, Any] = (
+                vars(study.redo) | study.execution(out) | {"store": study.store(out)}
+            )
             limit = self.time_limit or (ensemble and ensemble.time_limit)
             return study.summarised(run(model, design, time_limit=limit, **options))
 
