@@ -134,3 +134,10 @@ def test_an_empty_region_names_the_conflict_and_its_cure():
     assert not region.revised(targets.with_discrepancy(needed**2)).empty
     assert region.revised(targets.with_discrepancy((0.7 * needed) ** 2)).empty
     assert region.reconciled().converged
+
+
+def test_one_bad_target_takes_the_blame():
+    targets = known.EPIDEMIC_TARGETS | {"R50": sd.Target(332, "5%")}
+    conflict = known.matched(known.epidemic, known.EPIDEMIC_PRIOR, targets).conflict()
+    assert list(conflict.index) == ["R50"]
+    assert conflict["nearest"].item() == pytest.approx(known.EPIDEMIC_VALUES["R50"], rel=0.15)

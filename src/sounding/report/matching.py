@@ -29,7 +29,8 @@ def _answer(region: Region) -> str:
     if region.empty:
         names = list(region.conflict().index)
         which = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if names[4:] else "")
-        together = " together" if names[1:] else ""
+        others = len(region.targets) > 1 and not names[1:]
+        together = " together" if names[1:] else " along with the other targets" * others
         return f"No input can match {which}{together}: {effort} rule them all out."
     return (
         f"After {effort}, {_share(region.volume)} of the prior is not ruled out, "

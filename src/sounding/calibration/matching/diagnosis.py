@@ -1,4 +1,4 @@
-"""What runs say of a wave's emulators, and what an empty region says of the targets."""
+"""What runs say of a wave's emulators."""
 
 from dataclasses import replace
 
@@ -13,7 +13,6 @@ from sounding.ensemble.runs import Runs
 from sounding.typing import Array, Floats
 
 _IMMATERIAL = 0.25  # Of a target's own deviation: an emulator's error this small rules out nothing.
-_ROOM = 0.9  # A reconciled region should be more than one point.
 
 
 def actual(wave: Wave, runs: Runs) -> tuple[Comparison, Comparison]:
@@ -41,39 +40,6 @@ def tested(wave: Wave, runs: Runs, rounds: int = 5) -> Wave:
     wider = tuple(replace(s, widening=s.widening * f) for s, f in pairs)
     # On a logarithmic scale, one widening may fall short.
     return tested(replace(wave, surrogates=wider), runs, rounds - 1)
-
-
-def conflict(wave: Wave, nearest: Floats, runs: Runs) -> pd.DataFrame:
-    """The targets that even the nearest input misses, and the discrepancy that each lacks.
-
-    `discrepancy` is a standard deviation, to be added in quadrature to any that is stated.
-    """
-    features = wave.space.features(nearest)
-    found = wave.comparisons(features[[wave.level(features).argmin()]])
-    miss, allowed = found.miss[0], found.allowed[0]
-    factor = np.abs(miss) / allowed / wave.cutoff
-    if wave.settings.multivariate:
-        factor = np.maximum(factor, wave.joint_level(found._replace(emulator=0 * found.emulator)))
-    misses = actual(wave, runs.select(runs.ok))[1].miss
-    sides = [(misses < 0).all(axis=0), (misses > 0).all(axis=0)]
-    table = {
-        "value": wave.targets.values,
-        "nearest": wave.targets.values - miss,
-        "implausibility": wave.each(found)[0],
-        "discrepancy": allowed * np.sqrt(((factor / _ROOM) ** 2 - 1).clip(0)),
-        "runs": np.select(sides, ["all above", "all below"], "on both sides"),
-    }
-    rows = pd.DataFrame(table, pd.Index(wave.targets.names, name="target"))[factor > _ROOM]
-    return rows.sort_values("implausibility", ascending=False)
-
-
-def excess(wave: Wave, points: Floats) -> float:
-    """By what factor the best of these inputs misses more than the stated errors explain."""
-    found = wave.each(wave.comparisons(wave.space.features(points)))
-    if not found.size:
-        return 0.0
-    typical, worst = np.sqrt((found**2).mean(axis=1)), found.max(axis=1) / wave.cutoff
-    return float(np.maximum(typical, 1.5 * worst).min())
 
 
 def validation(wave: Wave) -> Validation:

@@ -12,7 +12,7 @@ import xarray as xr
 from scipy import special
 from threadpoolctl import threadpool_limits
 
-from sounding.calibration.matching import diagnosis, storage
+from sounding.calibration.matching import conflicts, diagnosis, storage
 from sounding.calibration.matching.cuts import Cuts
 from sounding.calibration.matching.moves import moved
 from sounding.calibration.matching.plots import Plots
@@ -115,7 +115,7 @@ class Region(Plots, Posterior):
         """With enough discrepancy, in proportion to each target's error, for some input to fit."""
         region = self
         for _ in range(_RECONCILIATIONS):
-            factor = diagnosis.excess(region.waves[-1], region.cuts.population.points[:500])
+            factor = conflicts.excess(region.waves[-1], region.cuts.population.points[:500])
             if factor < _FITS and not region.empty:
                 break
             region = region.revised(region.targets.scaled(max(factor, _FITS)))
@@ -219,7 +219,7 @@ class Region(Plots, Posterior):
 
     def conflict(self) -> pd.DataFrame:
         """Why the region is empty: the targets that conflict, and the discrepancy they lack."""
-        return diagnosis.conflict(self.waves[-1], self.cuts.population.points, self.runs)
+        return conflicts.conflict(self.cuts, self.targets, self.runs)
 
     @cached_property
     def _checks(self) -> list[Check]:
