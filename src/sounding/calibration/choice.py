@@ -12,6 +12,7 @@ from sounding.ensemble.running import evaluate
 from sounding.ensemble.runs import Runs
 from sounding.errors import InputError, suggest
 from sounding.fields.pde import PDE
+from sounding.problem.error_model import ErrorModel
 from sounding.problem.observations import Observations
 from sounding.problem.posterior import Posterior
 from sounding.problem.prior import Prior
@@ -52,6 +53,8 @@ def calibrate(
             f"'{method}' does not suit this simulator" if known else f"unknown method '{method}'"
         )
         raise InputError(problem, suggest(method, ["auto", *offered]))
+    if isinstance(simulator, PDE) and any(o.model != ErrorModel() for o in observations.values()):
+        raise InputError("a PDE's errors are Gaussian", "Leave out the error model")
     path, reason = AUTO[kind_of(simulator, prior)] if method == "auto" else (offered[method], "")
     module, name = path.split(":")
     function = getattr(import_module(f"sounding.calibration.{module}"), name)

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from sounding.calibration.sampled import SampledPosterior
 
 _MOST_PANELS, _MOST_PAIRED, _MOST_POINTS = 48, 6, 1500
+_STYLES = {
+    "prior": {"fc": GREY, "alpha": 0.3, "lw": 0},
+    "posterior": {"fc": BLUE, "alpha": 0.8, "lw": 0.8, "ec": BLUE},
+}
 
 
 def marginals(posterior: "SampledPosterior") -> Figure:
@@ -41,12 +45,9 @@ def marginals(posterior: "SampledPosterior") -> Figure:
 
 def _bars(axis: Any, before: Array, after: Array) -> None:
     choices = np.unique(np.append(before, after))
-    for values, shift, name, colour in (
-        (before, -0.2, "prior", GREY),
-        (after, 0.2, "posterior", BLUE),
-    ):
+    for values, shift, name in ((before, -0.2, "prior"), (after, 0.2, "posterior")):
         shares = [np.mean(values == choice) for choice in choices]
-        axis.bar(np.arange(len(choices)) + shift, shares, 0.4, color=colour, label=name)
+        axis.bar(np.arange(len(choices)) + shift, shares, 0.4, label=name, **_STYLES[name])
     axis.set_xticks(range(len(choices)), map(label, choices))
 
 
@@ -55,14 +56,11 @@ def _curves(axis: Any, before: Array, after: Array) -> None:
     logarithmic = _skewed(before) and after.min() > 0
     axis.set_xscale("log" if logarithmic else "linear")
     axis.xaxis.set_minor_formatter("")
-    for values, name, colour, bins in ((before, "prior", GREY, 16), (after, "posterior", BLUE, 24)):
+    for values, name, bins in ((before, "prior", 16), (after, "posterior", 24)):
         low, high = np.quantile(values, [0.002, 0.998])
         edges = np.geomspace(low, high, bins) if logarithmic else np.linspace(low, high, bins)
         counts = np.histogram(values, edges)[0]
-        style = (
-            {"alpha": 0.3, "lw": 0} if name == "prior" else {"alpha": 0.8, "lw": 0.8, "ec": BLUE}
-        )
-        axis.stairs(counts / counts.max(), edges, fill=True, fc=colour, label=name, **style)
+        axis.stairs(counts / counts.max(), edges, fill=True, label=name, **_STYLES[name])
 
 
 def pairs(posterior: "SampledPosterior", names: list[str] | None) -> Figure:
@@ -178,4 +176,4 @@ def _label(posterior: "SampledPosterior", name: str) -> str:
 
 def _skewed(values: Array) -> bool:
     low, middle, high = np.quantile(values, [0.02, 0.5, 0.98])
-    return bool(values.min() > 0 and high > 12 * low and high - middle > 2 * (middle - low))
+    return bool(values.min() > 0 and high > 30 * low and high - middle > 2 * (middle - low))
