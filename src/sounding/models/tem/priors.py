@@ -2,11 +2,29 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
+from sounding.errors import InputError
 from sounding.problem.distributions import Distribution, LogNormal, Normal, Truncated, Uniform
-from sounding.problem.prior import Prior
+from sounding.problem.prior import Prior, Unknown
 
 # These describe a place, not a kind of vegetation, so sites calibrated together do not share them.
 LOCAL = ("vegetation_carbon_0", "soil_carbon_0", "rootz")
+
+_SHARES = "texture minleaf moistopt soil_lag diffuse drought_gpp drought_decay"
+_POSITIVE = (
+    "cmax ki kc cfall kdc rhq10 lcclnc nmax nfall cneven cnsoil c2nmin kn1 kn2 rootz kleafc "
+    "evaporation_scale vegetation_carbon_0 soil_carbon_0 vegetation_cn_0 soil_cn_0"
+)
+
+
+def require_possible(name: str, unknown: Unknown) -> None:
+    """Refuse a prior with more than a thousandth of its weight where the equations mean nothing."""
+    low, high = unknown.from_normal(np.repeat([[-3.09], [3.09]], unknown.size, axis=1))
+    if name in _SHARES.split() and not 0 <= low <= high <= 1:
+        raise InputError("is a share", "Keep its range within 0 and 1")
+    if name in _POSITIVE.split() and low <= 0:
+        raise InputError("must be positive", "Keep its range above 0")
 
 
 def default_prior(vegetation: str, defaults: Mapping[str, float], nitrogen: bool = True) -> Prior:
@@ -26,7 +44,7 @@ def default_prior(vegetation: str, defaults: Mapping[str, float], nitrogen: bool
         "toptmin": Truncated(
             plus("toptmin", -1, 2.5, "degC"), coolest_optimum, defaults["toptmax"]
         ),
-        "aleaf": Truncated(Normal(1.5 * defaults["aleaf"], 0.4), low=0),
+        "aleaf": Truncated(Normal(0.65 if evergreen else 1.25, 0.4), low=0),
         "bleaf": Uniform(0, 0.9),
         "cleaf": plus("cleaf", -0.1, 0.25),
         "minleaf": Uniform(0.2, 0.8) if evergreen else Uniform(0.01, 0.3),

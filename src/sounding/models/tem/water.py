@@ -54,7 +54,7 @@ def snow_step(
     frozen = temperature < SNOW_BELOW
     rain = jnp.where(frozen, 0, precipitation)
     melt = jnp.where(frozen, 0, jnp.minimum(pack, most_melt))
-    return pack + precipitation - rain - melt, rain, melt
+    return jnp.where(frozen, pack + precipitation, pack - melt), rain, melt
 
 
 def drying(wetness: Array) -> Array:

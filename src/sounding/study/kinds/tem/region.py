@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
@@ -24,7 +25,7 @@ from sounding.study.parts import Part
 from sounding.study.schema import InputFile, Step
 from sounding.study.sections.calibration import PeriodKey
 
-_SHOWN = {"g C": ("Gg C", 1e9), "g N": ("Gg N", 1e9), "m3": ("million m³", 1e6)}
+_PREFIXES = {"g": ("kg", "Mg", "Gg", "Tg", "Pg"), "m3": ("thousand m³", "million m³", "km³")}
 
 
 class Plot(Site):
@@ -83,8 +84,9 @@ class Region(Part):
         return [f"The region has {int((area > 0).sum()):,} places, of {area.sum() / 1e6:,.0f} km²."]
 
     def steps(self, study: Any, out: Path) -> list[Step]:
+        places = self.places(study)  # Now, so that a fault in them shows before the calibration.
+
         def compute(results: Groups) -> Groups:
-            places = self.places(study)
             with study.placing("region"):
                 if places.sizes["time"] < 12:
                     raise InputError("the sites have no year of weather in common", "Give them one")
@@ -146,12 +148,17 @@ def _totals(results: Groups) -> Forecast:
 
 
 def _table(totals: Forecast) -> list[tuple[object, ...]]:
-    columns = []
-    for name, band in totals.quantities.items():
-        unit, size = _SHOWN[band["mean"].attrs["units"]]
-        pairs = zip(band["mean"].values / size, band["sd"].values / size, strict=True)
-        places = max(0, 2 - len(f"{band['sd'].values.min() / size:.0f}".lstrip("0")))
-        cells = [f"{mean:,.{places}f} ± {sd:,.{places}f}" for mean, sd in pairs]
-        columns.append([f"{name.removesuffix('_per_year')} ({unit})", *cells])
-    years = ["year", *band["time"].dt.year.values.tolist()]
-    return list(zip(years, *columns, strict=True))
+    columns = [_column(name, band) for name, band in totals.quantities.items()]
+    years = next(iter(totals.quantities.values()))["time"].dt.year.values.tolist()
+    return list(zip(["year", *years], *columns, strict=True))
+
+
+def _column(name: str, band: xr.Dataset) -> list[str]:
+    """In a multiple of the unit that suits the totals, to two figures of their spread."""
+    base, _, of = band["mean"].attrs["units"].partition(" ")
+    mean, sd, multiples = band["mean"].values, band["sd"].values, _PREFIXES[base]
+    power = int(np.clip(np.log10(np.abs(mean).max() + 1) // 3, 1, len(multiples)))
+    mean, sd = mean / 1000**power, sd / 1000**power
+    places = int(np.clip(1 - np.floor(np.log10(sd.min() + 1e-30)), 0, 4))
+    cells = [f"{m:,.{places}f} ± {s:,.{places}f}" for m, s in zip(mean, sd, strict=True)]
+    return [f"{name.removesuffix('_per_year')} ({f'{multiples[power - 1]} {of}'.strip()})", *cells]

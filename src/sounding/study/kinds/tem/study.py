@@ -12,6 +12,7 @@ from sounding.errors import InputError
 from sounding.io.flux_columns import CARBON
 from sounding.io.results import Groups
 from sounding.models.tem.model import TEM
+from sounding.models.tem.priors import require_possible
 from sounding.models.tem.towers import ERRORS, FLUXES, independent, require_independent
 from sounding.models.tem.weather import DRIVERS, spanning
 from sounding.precision import WHOLE_LOOPS
@@ -91,6 +92,12 @@ class TemStudy(ProcessStudy):
 
     def _prior_of(self, model: Process) -> Prior:
         prior = super()._prior_of(model)
+        for name, unknown in self.parameters.items():
+            bare = next(
+                (n for s in self.model.sites if (n := name.removesuffix(f"_{s}")) != name), name
+            )
+            with self.placing(f"parameters.{name}"):
+                require_possible(bare, unknown)
         local = self.model.local if self.model.sites else ()
         kept = {name: unknown for name, unknown in prior.items() if name not in local}
         return Prior(**kept).correlated(prior.correlations)

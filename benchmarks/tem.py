@@ -1,0 +1,144 @@
+"""The ecosystem model's skill at four towers, its equilibria, its speed, and a twin experiment.
+
+    python benchmarks/tem.py towers OUT [--inner] [--method variational] [--sites US-Var ...]
+    python benchmarks/tem.py equilibria | gradient | ensemble [--members N] | twins [--truths N]
+
+The first two read `data/flux` under SOUNDING_DATA. `--inner` splits the calibration years alone,
+and never sees the test years. Times are CPU seconds.
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+import sounding as sd
+from sounding.models.tem import TEM, forcing_of
+from sounding.study.examples.tem import weather
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from tem_support import EQUILIBRIA, TOWERS, balance, twin
+
+DATA = Path(os.environ.get("SOUNDING_DATA", "."))
+
+
+def seconds(function, repeats=1):
+    start = time.process_time()
+    for _ in range(repeats):
+        function()
+    return (time.process_time() - start) / repeats
+
+
+def towers(options):
+    for name in options.sites or TOWERS:
+        tower, folder = TOWERS[name], options.out / name
+        first, split, last = tower.years
+        if options.inner:
+            split, last = split - round((split - first + 1) / 3), split
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "study.toml").write_text(
+            f'[model]\nkind = "tem"\nvegetation = "{tower.vegetation}"\n'
+            f"forcing = {json.dumps([str(file) for file in tower.paths(DATA)])}\n"
+            f'[calibrate]\nmethod = "{options.method}"\nperiod = [{first}-01-01, {split}-12-31]\n'
+            f"[forecast]\nperiod = [{split + 1}-01-01, {last}-12-31]\n"
+        )
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        command = [sys.executable, "-m", "sounding", "run", folder / "study.toml"]
+        status = subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode
+        used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        print(f"{name}: exit {status}, {used:.0f} s")
+        if not status:
+            report(folder / "study-results")
+
+
+def report(folder):
+    summary = json.loads((folder / "summary.json").read_text())
+    with xr.open_dataset(folder / "results.nc", group="calibration") as found:
+        worst = f"R-hat {found['r_hat'].max():.4f}, {found['effective_size'].min():.0f} effective"
+    print(f"  {summary['calibration']['method']}, {summary['calibration']['runs']:,} runs, {worst}")
+    for name, scores in summary["validation"].items():
+        keys = ("count", "rmse", "climatology_rmse", "model_rmse", "coverage90")
+        print(
+            f"  {name:14}",
+            *(f"{key} {np.array(scores.get(key), float):.4g}" for key in keys),
+            sep="  ",
+        )
+
+
+def equilibria(_):
+    for name, expected in EQUILIBRIA.items():
+        found = balance(DATA, name)
+        worst = max(abs(found[key] / value - 1) for key, value in expected.items())
+        print(name, f"worst {worst:.2%}", {key: round(value, 2) for key, value in found.items()})
+
+
+def decade():
+    return TEM(forcing=forcing_of(weather(10)), vegetation="deciduous")
+
+
+def gradient(_):
+    model = decade()
+    inputs = dict(model.defaults)
+    weights = {name: np.ones(120) for name in model.outputs}
+    run, pull = model.compiled(model.trace), lambda: model.vjp(inputs, weights)
+    run(inputs), pull()
+    pairs = [(seconds(lambda: run(inputs), 100), seconds(pull, 100)) for _ in range(5)]
+    forward, backward = np.min(pairs, axis=0)
+    print(f"run {1e3 * forward:.2f} ms, gradient in {len(inputs)} inputs {1e3 * backward:.2f} ms")
+    print(f"ratio {backward / forward:.1f}")
+    for check in sd.check_gradient(model, {n: inputs[n] for n in model.prior()}):
+        print(check)
+
+
+def ensemble(options):
+    model = decade()
+    for members in (options.members // 25, options.members):
+        used = seconds(lambda n=members: sd.impact_ratios(model, model.prior(), n))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(f"{members:,} members of 10 years: {used:.1f} s, peak memory {peak:.0f} MB")
+
+
+def twins(options):
+    """Truths drawn from the prior. Each should fall in 90 % of the intervals, by either route."""
+    for seed in range(options.truths):
+        model, prior, truth, observations = twin(seed, years=6)
+        found = {}
+        for method in ("smc", "variational"):
+            start = time.process_time()
+            posterior = sd.calibrate(model, prior, observations, method=method, seed=seed + 100)
+            table = found[method] = posterior.summary().to_dataframe().loc[list(truth)]
+            inside = table["p05"].le(list(truth.values())) & table["p95"].ge(list(truth.values()))
+            refined = f", refined {posterior.laplace.attrs['refined']}" if posterior.laplace else ""
+            print(
+                f"truth {seed}, {method}: {inside.sum()} of {len(inside)} inside, converged "
+                f"{posterior.converged}{refined}, {time.process_time() - start:.0f} s"
+            )
+        one, other = found.values()
+        apart, ratio = abs(one["mean"] - other["mean"]) / one["sd"], other["sd"] / one["sd"]
+        print(f"  means at most {apart.max():.2f} sd apart")
+        print(f"  ratios of sd from {ratio.min():.2f} to {ratio.max():.2f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parts = parser.add_subparsers(required=True)
+    made = {
+        f: parts.add_parser(f.__name__) for f in (towers, equilibria, gradient, ensemble, twins)
+    }
+    for function, part in made.items():
+        part.set_defaults(run=function)
+    made[towers].add_argument("out", type=Path)
+    made[towers].add_argument("--inner", action="store_true")
+    made[towers].add_argument("--method", default="auto")
+    made[towers].add_argument("--sites", nargs="+", choices=TOWERS)
+    made[ensemble].add_argument("--members", type=int, default=500_000)
+    made[twins].add_argument("--truths", type=int, default=4)
+    arguments = parser.parse_args()
+    arguments.run(arguments)
