@@ -1,6 +1,6 @@
 """Time the ice recipe. SOUNDING_DATA names the folder of real data and reference values.
 
-    python benchmarks/ice.py [demo] [ismip] [smith] [larsen] [amundsen]
+    python benchmarks/ice.py [demo] [ismip] [smith] [larsen] [amundsen] [defaults]
 
 Times are CPU seconds over all threads, and yardsticks: CPU seconds over those of a fixed workload.
 """
@@ -36,10 +36,13 @@ def process(name, arguments, folder, peer=None):
     show(name, usage.ru_utime + usage.ru_stime, unit, peer, more)
 
 
-def study(folder, name, site, model="", forecast=None, peer=None):
+def study(folder, name, site, model="", forecast=None, peer=None, recipe=True):
+    """The `recipe` is FEniCS_ice's: independent errors, and calibration error alone."""
     files = (f"{key} = '{ICE / f'{site}_{key}.nc'}'" for key in ("geometry", "velocity"))
     lines = ["[model]", "kind = 'ice'", *files, model, "[calibrate]"]
-    lines += [] if forecast is None else ["[forecast]", "years = 40", forecast]
+    lines += ["errors = 'independent'"] * recipe
+    if forecast is not None:
+        lines += ["[forecast]", "years = 40", forecast, *["errors = false"] * recipe]
     (folder / "study.toml").write_text("\n".join(lines))
     process(name, ["-m", "sounding", "run", "study.toml"], folder, peer)
     summary = json.loads((folder / "study-results/summary.json").read_text())
@@ -67,6 +70,10 @@ def amundsen(folder):
     study(folder, "Amundsen", "amundsen", "elements = 100000", "", peer=170_000)
     smb = f"smb = '{ICE / 'amundsen_forcing.nc'}'"
     study(folder, "Amundsen, forecast again with its own smb", "amundsen", "elements = 100000", smb)
+
+
+def defaults(folder):
+    study(folder, "Amundsen, defaults", "amundsen", "elements = 100000", "", recipe=False)
 
 
 def smith(folder):

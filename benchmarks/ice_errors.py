@@ -1,6 +1,8 @@
 """Does the band on Amundsen hold? SOUNDING_DATA names the folder of real data.
 
-python benchmarks/ice_errors.py products|sparser|blocks|meshes [ELEMENTS ...] [--independent]
+python benchmarks/ice_errors.py CASE [ELEMENTS ...] [--independent]
+
+The cases are products, sparser, blocks, thinning, prior and meshes.
 """
 
 import os
@@ -15,7 +17,7 @@ import xarray as xr
 from scipy import ndimage
 
 import sounding as sd
-from sounding.fields.blocks import chosen, held_out
+from sounding.fields.blocks import chosen, held_out, squares
 from sounding.models import ice
 
 ICE = Path(os.environ["SOUNDING_DATA"]).resolve() / "data/ice"
@@ -83,6 +85,33 @@ def blocks(elements):
     inside = ((band["p05"] <= band["observed"]) & (band["observed"] <= band["p95"])).values
     fast = np.linalg.norm(observed.values[hidden], axis=1).repeat(2) > 500
     print(f"90 % bands cover {inside.mean():.1%}; {inside[fast].mean():.1%} above 500 m/yr")
+
+
+def thinning(elements):
+    """Fit it in half of the blocks, and score the first ten years' mean in the others."""
+    glacier, observations = ice.read_glacier(GEOMETRY, MOSAIC, elements=elements)
+    observed = ice.read_thinning(FORCING, glacier)
+    hidden = held_out(observed, share=0.5, block=20e3)
+    unseen = chosen(observed, hidden)
+    cells = glacier.mesh.locate(np.column_stack([unseen.values["x"], unseen.values["y"]]))
+    square, areas = squares(unseen, 10e3), glacier.mesh.areas[cells]
+    both = sd.Observations(**observations, thinning=chosen(observed, ~hidden))
+    for name, data in {"velocity alone": observations, "with thinning": both}.items():
+        model, posterior = calibrated(name, glacier, data)
+        posterior.require_converged()
+        rate = (glacier.thickness - model.evolve(10, 0.25, **posterior.mode).end["thickness"]) / 10
+        misses = np.bincount(square, areas * (rate[cells] - unseen.values.values))
+        misses /= np.bincount(square, areas)
+        print(f"    RMSE {np.sqrt(np.mean(misses**2)):.3f} m/yr in {len(misses)} squares")
+
+
+def prior(elements):
+    def measure(found):
+        band = sd.forecast(found.problem.pde, found, years=40, every=40)["sea_level"]
+        return {key: band[key].values[-1] for key in ("mean", "sd")}
+
+    _, posterior = calibrated("mosaic", *ice.read_glacier(GEOMETRY, MOSAIC, elements=elements))
+    print(sd.l_curve(posterior, measure=measure).table.to_dataframe())
 
 
 def meshes(elements):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import xarray as xr
+from scipy import stats
 
 import sounding as sd
 from sounding.models.ice import Boundary, Glacier
@@ -46,6 +47,13 @@ def synthetic(model, truth, noise, rng, count=150):
 
 def draw(prior, seed):
     return {name: values[0] for name, values in prior.sample(1, seed).items()}
+
+
+def covers(errors, risk=1e-3):
+    """Whether standardised errors pass for standard normal. Sound code fails at about `risk`."""
+    inside = stats.binomtest(int(np.sum(np.abs(errors) < 1.96)), len(errors), 0.95)
+    low, high = stats.chi2.interval(1 - risk, len(errors))
+    return inside.pvalue > risk and low < errors @ errors < high
 
 
 def order(sizes, errors):

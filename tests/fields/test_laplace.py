@@ -1,44 +1,20 @@
 """The generic machinery against dense algebra, on a PDE that has nothing to do with ice."""
 
-from dataclasses import dataclass
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from aquifer import aquifer
 from glaciers import at_points, draw, jittered, synthetic
 from scipy import linalg, stats
 
 import sounding as sd
 from sounding.calibration.laplace import LaplacePosterior
-from sounding.fields.elements import QUADRATURE
-from sounding.fields.equation import Equation
-from sounding.fields.kernels import Physics
-from sounding.fields.pde import PDE
-from sounding.fields.space import Space
 from sounding.io.results import load_groups
 
 MESH, NOISE = jittered((1.0, 1.0), (7, 7)), 2e-3
-NODES, RULE = len(MESH.points), QUADRATURE[2]
+NODES = len(MESH.points)
 EDGE = np.isin(np.arange(NODES), MESH.boundary_edges)
-
-
-@dataclass(frozen=True)
-class Darcy(Physics):
-    """−div(eᵐ ∇h) = 1"""
-
-    unknown, inputs = "head", ("log_transmissivity",)
-
-    def residual(self, local, known):
-        elements = known["elements"]
-        transmissivity = jnp.exp(sum(local["log_transmissivity"]) / 3)
-        flux = [transmissivity * slope for slope in elements.gradient(local["head"])]
-        return elements.weak_form(flux, RULE.moments([-1.0] * 3))
-
-
-def aquifer():
-    state = {"head": np.zeros(NODES), "log_transmissivity": np.zeros(NODES)}
-    return PDE(MESH, state, Equation(Darcy(), Space.nodal(MESH, fixed=EDGE)))
 
 
 def dense_head(field):
@@ -53,7 +29,7 @@ def dense_head(field):
 
 @pytest.fixture(scope="module")
 def twin():
-    model, prior = aquifer(), sd.Prior(log_transmissivity=sd.MaternField(MESH, 0, 0.5, 0.2))
+    model, prior = aquifer(MESH), sd.Prior(log_transmissivity=sd.MaternField(MESH, 0, 0.5, 0.2))
     return model, prior, *synthetic(model, draw(prior, 0), NOISE, np.random.default_rng(0), 200)
 
 
@@ -62,7 +38,8 @@ def solved(request, twin):
     """A posterior, with its misfit Hessian and prior precision as dense matrices."""
     model, prior, points, values = twin
     observations = at_points(points, values, NOISE, "head")
-    posterior = sd.calibrate(model, prior, observations, hessian=request.param, eigenpairs=8)
+    options = {"errors": "independent", "hessian": request.param, "eigenpairs": 8}
+    posterior = sd.calibrate(model, prior, observations, **options)
     operator, mode = MESH.interpolation(points).toarray(), posterior.fit.latent
 
     def residuals(field):
@@ -120,11 +97,13 @@ def test_a_saved_posterior_is_taken_up_again(solved, twin, tmp_path):
 
 
 @pytest.mark.parametrize("stated", [None, NOISE / 30])
-def test_missing_or_tiny_errors_are_replaced_by_the_true_scatter(twin, stated):
+@pytest.mark.parametrize("errors", ["independent", "correlated"])
+def test_missing_or_tiny_errors_are_replaced_by_the_true_scatter(twin, stated, errors):
     model, prior, points, values = twin
-    posterior = sd.calibrate(model, prior, at_points(points, values, stated, "head"))
+    posterior = sd.calibrate(model, prior, at_points(points, values, stated, "head"), errors=errors)
     assert posterior.converged
-    inferred = posterior.problem.data.sd * posterior.optimum.scale
+    noise, inferred = posterior.problem.noise, posterior.problem.data.main.sd
+    inferred = inferred * (posterior.widening if errors == "independent" else noise.variance**0.5)
     np.testing.assert_allclose(inferred, NOISE, rtol=3.3 / np.sqrt(2 * len(values)))
 
 
@@ -148,5 +127,5 @@ def test_an_unfinished_search_is_marked_and_gives_no_draws(twin):
 
 
 def test_jax_is_left_in_single_precision():
-    aquifer()()
+    aquifer(MESH)()
     assert jnp.ones(1).dtype == "float32"

@@ -31,6 +31,16 @@ def test_standard_normal_coordinates_give_that_covariance(lumped):
     np.testing.assert_allclose(field.precision(covariance), np.eye(35), atol=1e-10)
 
 
+@pytest.mark.parametrize("length", [0.5, 1, 2])
+def test_the_variance_is_the_same_on_edges_and_in_corners(length):
+    """With no flux across the boundary, the sd would be 1.4 times too large there, and 2 times."""
+    mesh = Mesh.rectangle((8, 8), (80, 80))
+    nodes = np.r_[np.arange(0, 41, 2), 81 * np.arange(0, 41, 2) + 40, 82 * np.arange(0, 41, 2)]
+    units = 1.0 * (np.arange(81**2)[:, None] == nodes)
+    variances = np.sum(units * MaternField(mesh, 0, 3, length).covariance(units), axis=0)
+    np.testing.assert_allclose(np.sqrt(variances), 3, rtol=0.07)
+
+
 @given(st.floats(0.1, 1000), st.floats(0.1, 1), st.integers(0, 100))
 def test_a_positive_field_is_positive_and_maps_back(mean, spread, seed):
     field = MaternField(Mesh.rectangle((3, 2), (6, 4)), mean, spread * mean, 1, positive=True)

@@ -3,9 +3,11 @@
 import ice_files as files
 import numpy as np
 import pytest
+import xarray as xr
 
 from sounding.errors import InputError
 from sounding.models.ice.inputs import read_map
+from sounding.models.ice.sampling import read_series
 
 SECONDS = 365.25 * 86400
 
@@ -76,3 +78,22 @@ def test_a_masks_gaps_are_outside_it(tmp_path, glacier):
 def test_bad_maps(tmp_path, glacier, changes, variable, message):
     with pytest.raises(InputError, match=f"map.nc.*{message}"):
         read_map(saved(tmp_path, **changes), glacier, variable=variable, quantity="rate")
+
+
+@pytest.mark.parametrize(
+    ("axis", "attrs"),
+    [
+        ([2000, 2001, 2002, 2003], {}),
+        ([0, 360, 720, 1080], {"units": "days since 2000-01-01", "calendar": "360_day"}),
+        ([0, 12, 24, 36], {"units": "months since 2000-01-01"}),
+    ],
+)
+def test_a_series_of_maps_is_read_by_its_dates(tmp_path, glacier, axis, attrs):
+    data, s, _ = files.lattice(1000, margin=2000)
+    files.add(data, {"smb": 0 * s}, {"units": "m/yr"})
+    rising = data["smb"] + xr.DataArray([1.0, 2, 3, 4], {"time": ("time", axis, attrs)})
+    path = files.save(data.assign(smb=rising.assign_attrs(units="m/yr")), tmp_path / "map.nc")
+    series = read_series(path, glacier, 2001, 2, quantity="rate", names=["smb"])
+    assert {year: maps.mean() for year, maps in series.items()} == {-1: 1, 0: 2, 1: 3, 2: 4}
+    with pytest.raises(InputError, match="2000 to 2003"):
+        read_series(path, glacier, 2001, 40, quantity="rate", names=["smb"])

@@ -17,7 +17,8 @@ def at_stored_drag(stored, hessian, **options):
     """The peer stopped short of the minimum, so our check of convergence is set aside."""
     problem = ismip_c(stored, **options)
     start = {"drag": stored["alpha_map"]}
-    posterior = sd.calibrate(*problem, hessian=hessian, eigenpairs=100, start=start, iterations=0)
+    options = {"errors": "independent", "hessian": hessian, "eigenpairs": 100, "iterations": 0}
+    posterior = sd.calibrate(*problem, start=start, **options)
     posterior.checks = []
     schedule = {"years": 30, "every": 7.5, "time_step": 0.25, "tolerance": 1e-10}
     return posterior, sd.forecast(problem[0], posterior, **schedule)["Q"].isel(time=slice(1, None))
@@ -55,7 +56,9 @@ def test_ismip_c_with_periodic_thickness(stored):
 
 
 def test_ismip_c_reaches_the_true_minimum(stored):
-    posterior = sd.calibrate(*ismip_c(stored), start={"drag": stored["alpha_init"]})
+    posterior = sd.calibrate(
+        *ismip_c(stored), start={"drag": stored["alpha_init"]}, errors="independent"
+    )
     assert posterior.converged
     assert posterior.fit.cost() == pytest.approx(9982.587916, abs=0.5**2 / 2)
 

@@ -10,6 +10,9 @@ from typer.testing import CliRunner
 
 import sounding as sd
 from sounding.cli import app
+from sounding.fields.optimise import Search
+from sounding.study.kinds.ice import work
+from sounding.study.runner import run_study
 
 SMALL = """\
 [model]
@@ -20,6 +23,26 @@ elements = 800
 [calibrate]
 [forecast]
 years = 5
+"""
+
+EVERYTHING = """\
+start = 2010
+smb = [[2010, 0.4], [2015, 0.6]]
+laws = ["weertman", "budd"]
+samples = 8
+[observations]
+velocity = { hold_out = 0.25, block = 8e3 }
+thinning = { file = "dhdt.nc", hold_out = 0.5 }
+[hindcast]
+thinning = "dhdt.nc"
+years = 4
+velocity = "annual.nc"
+velocity_years = [2012]
+[l_curve]
+factors = [0.3, 1, 2]
+[export]
+[executor]
+workers = 1
 """
 
 OWN = """\
@@ -76,7 +99,7 @@ def test_the_demo_finds_the_loss_that_a_warm_ocean_causes(tmp_path, monkeypatch)
     assert found["calibration"]["converged"]
     assert found["calibration"]["misfit"] == pytest.approx(1, abs=0.15)
     assert level["p05"][-1] > 0
-    assert level["sd"][-1] < level["prior_sd"][-1] / 3
+    assert level["calibration_sd"][-1] < level["prior_sd"][-1] / 3
 
 
 def test_the_outputs_keep_the_contract(first_run):
@@ -102,7 +125,10 @@ def test_the_outputs_keep_the_contract(first_run):
 
     page = (first_run / "study-results/report.html").read_text("utf-8")
     assert "The climate is idealised" in page
-    assert page.count('src="data:image/png') == page.count("src=") == 8
+    assert page.count('src="data:image/png') == page.count("src=") == 10
+    budget = level["variance"]
+    assert {"drag", "stiffness", "bed and thickness", "melt", "surface mass balance"} < {*budget}
+    np.testing.assert_allclose(np.sum([*budget.values()], axis=0), np.square(level["sd"]))
 
 
 def test_only_what_a_change_affects_is_redone(study, tmp_path):
@@ -124,6 +150,42 @@ def test_a_run_killed_in_its_forecast_resumes_to_the_same_result(study, first_ru
     next((tmp_path / "study-results/cache").glob("forecast-*")).unlink()
     assert "calibrate: already done" in sounding("run", study())
     assert summary(tmp_path) == summary(first_run)
+
+
+def test_a_killed_search_goes_on_from_where_it_was(study, first_run, tmp_path, monkeypatch):
+    advance, calls = Search.advance, []
+
+    def fatal(search):
+        calls.append(search.fit.latent)
+        if len(calls) == 6:
+            raise KeyboardInterrupt
+        return advance(search)
+
+    monkeypatch.setattr(work, "SAVE_EVERY", 0)
+    monkeypatch.setattr(Search, "advance", fatal)
+    next((tmp_path / "study-results/cache").glob("calibrate-*")).unlink()
+    path = study("[forecast]\nyears = 5", "")
+    with pytest.raises(KeyboardInterrupt):
+        run_study(path)
+    sounding("run", path)
+    np.testing.assert_array_equal(calls[6], calls[5])
+    assert not list(tmp_path.glob("study-results/cache/unfinished-*"))
+
+
+@pytest.mark.slow
+def test_a_study_with_every_table(study, tmp_path):
+    bed, velocity = (xr.load_dataset(tmp_path / f"{k}.nc") for k in ("geometry", "velocity"))
+    xr.full_like(bed["bed"], -0.3).assign_attrs(units="m/yr").to_netcdf(tmp_path / "dhdt.nc")
+    velocity.expand_dims(year=[2011, 2012]).to_netcdf(tmp_path / "annual.nc")
+    bed.assign(errbed=xr.full_like(bed["bed"], 20)).to_netcdf(tmp_path / "geometry.nc")
+    sounding("run", study("years = 5\n", f"years = 5\n{EVERYTHING}"))
+    found, out = summary(tmp_path), tmp_path / "study-results"
+    assert {*found["validation"]} == {"velocity", "thinning", "velocity_2012"}
+    assert 0.8 < found["validation"]["velocity"]["coverage90"] < 0.97
+    assert found["forecast"]["sea_level"]["variance"]["sliding law"][-1] > 0
+    assert np.all(np.diff(found["l_curve"]["misfit"]) < 0)
+    assert "those in geometry.nc" in (out / "report.html").read_text("utf-8")
+    assert {"drag_sd", "sea_level_measurement_worth"} < {*xr.load_dataset(out / "fields.nc")}
 
 
 def test_a_users_own_law_quantity_and_map(study, first_run, tmp_path):
@@ -169,6 +231,13 @@ def test_check_tries_the_model_and_lists_the_steps(study):
         ("years = 5", "years = 5\ntime_step = 1e-9", ["time_step", "Lengthen"]),
         ("years = 5", 'years = 5\nsmb = "lost.nc"', ["forecast.smb", "lost.nc"]),
         ("years = 5", "years = 5\nmelt = 1\ndeep_melt = 2", ["melt replaces"]),
+        ("years = 5", "years = 5\nsamples = 3", ["samples", "8 to"]),
+        ("years = 5", "years = 5\nerrors.melt = 30", ["errors.melt", "1"]),
+        ("years = 5", 'years = 5\nlaws = ["bud"]', ["laws", "Did you mean 'budd'"]),
+        ("years = 5", "years = 5\nsmb = [[2010, 1], [2020, 2]]", ["smb", "`start`"]),
+        ("years = 5", "years = 5\n[hindcast]\nthinning = 'geometry.nc'", ["hindcast's years"]),
+        ("years = 5", "years = 5\n[export]\nspacing = 0.5", ["spacing", "metres"]),
+        ("elements = 800", "elements = 900000000", ["elements", "GB", "at most"]),
         ("elements = 800", "region = [0, 1, 2]", ["model.region", "four numbers"]),
         ("years = 5", "years = 5\nsmb = 400", ["study.toml", "smb", "m of ice a year"]),
         ("[calibrate]", "[calibrate]\ndrag.length = 3", ["drag.length", "in metres"]),

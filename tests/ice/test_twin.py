@@ -2,15 +2,12 @@
 
 import numpy as np
 import pytest
-from glaciers import at_points, draw, marine_stream, synthetic
-from scipy import stats
+from glaciers import at_points, covers, draw, marine_stream, synthetic
 
 import sounding as sd
 from sounding.models.ice import IceSheet
 
 TWINS, NOISE, YEARS, STEP = 100, 5.0, 5, 0.5
-# The chance that sound code fails one comparison.
-RISK = 1e-3
 
 
 @pytest.fixture(scope="module")
@@ -18,34 +15,37 @@ def model():
     return IceSheet(marine_stream(), drag=100)
 
 
-def standardised_errors(model, twins, shared_error=0.0):
+def standardised_errors(model, twins, errors, smooth=0.0):
+    """`smooth` is the sd of a correlated error. Only the total is stated."""
     prior = sd.Prior(
         drag=model.field("drag", sd=15, length=6e3),
         stiffness=model.field("stiffness", sd=40, length=6e3),
     )
-    errors = []
+    found = []
     for seed in range(twins):
         rng, truth = np.random.default_rng([1, seed]), draw(prior, seed)
-        points, values = synthetic(model, truth, NOISE, rng)
-        values[:, 0] += shared_error * rng.standard_normal()
-        posterior = sd.calibrate(model, prior, at_points(points, values, NOISE), eigenpairs=1)
+        points, values = synthetic(model, truth, NOISE, rng, 400 if smooth else 150)
+        if smooth:
+            field = sd.MaternField(model.mesh, 0, smooth, 5e3)
+            values += model.mesh.interpolation(points) @ field.draws(2, rng)
+        observations = at_points(points, values, np.hypot(NOISE, smooth))
+        posterior = sd.calibrate(model, prior, observations, errors=errors, eigenpairs=1)
         forecast = sd.forecast(model, posterior, years=YEARS, every=YEARS, time_step=STEP)
         band = forecast["volume_above_flotation"].isel(time=-1)
         actual = model.evolve(YEARS, STEP, **truth).values["volume_above_flotation"][-1]
         assert band["sd"] < band["prior_sd"] / 3
-        errors.append(float((actual - band["mean"]) / band["sd"]))
-    return np.array(errors)
-
-
-def covers(errors):
-    inside = stats.binomtest(int(np.sum(np.abs(errors) < 1.96)), len(errors), 0.95)
-    low, high = stats.chi2.interval(1 - RISK, len(errors))
-    return inside.pvalue > RISK and low < errors @ errors < high
+        found.append(float((actual - band["mean"]) / band["sd"]))
+    return np.array(found)
 
 
 def test_the_95_percent_interval_covers(model):
-    assert covers(standardised_errors(model, TWINS))
+    assert covers(standardised_errors(model, TWINS, "independent"))
 
 
-def test_an_error_that_the_likelihood_omits_is_caught(model):
-    assert not covers(standardised_errors(model, 25, shared_error=10 * NOISE))
+@pytest.mark.slow
+def test_it_covers_under_correlated_errors_whose_scales_are_not_given(model):
+    assert covers(standardised_errors(model, 60, "correlated", smooth=2 * NOISE))
+
+
+def test_taking_those_as_independent_is_caught(model):
+    assert not covers(standardised_errors(model, 20, "independent", smooth=2 * NOISE))

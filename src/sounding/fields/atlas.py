@@ -55,6 +55,13 @@ class Atlas:
         pixels = np.append(values, np.nan)[nearest].reshape(self._cells.shape)
         return np.where(self._cells < 0, np.nan, pixels)
 
+    def squares(self, centres: Floats, side: float, values: Floats) -> Floats:
+        """Values in squares, as pixels."""
+        _, within = KDTree(centres).query(self._pixels, p=np.inf, distance_upper_bound=side / 2)
+        return np.where(
+            self._cells < 0, np.nan, np.append(values, np.nan)[within].reshape(self._cells.shape)
+        )
+
     def draw(self, axis: Any, image: Floats, title: str, unit: str | None, **style: Any) -> None:
         shown = axis.imshow(image, origin="lower", extent=self._extent, **style)
         norm, low, high = shown.norm, np.nanmin(image), np.nanmax(image)

@@ -25,8 +25,9 @@ class Diagnostic:
         values = np.ravel(kernels.residual(self.physics, local, known))
         return matrix, values - matrix @ state[name].ravel()
 
-    def pull_back(self, state: State, names: tuple[str, ...], weights: Floats) -> list[State]:
+    def pull_back(
+        self, state: State, solution: Floats, names: tuple[str, ...], weights: Floats
+    ) -> list[State]:
         """The derivatives of each column of `weights` times the values, at a fixed solution."""
-        solution = state[self.physics.unknown]
         linearised = kernels.linearise(self.physics, names, self._space.stencil, solution, state)
         return [kernels.pull_back(linearised, self._cells.stencil, row) for row in weights.T]

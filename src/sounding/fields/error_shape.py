@@ -27,6 +27,7 @@ class ErrorShape:
 
     def __init__(self, data: PointData, unit: MaternField) -> None:
         self._unit, self._length = unit, data.correlation / E_FOLDING
+        self._doubt = 10.0 if data.error is None else 1.0
         # An error that followed every wiggle of the data could explain them better than the model.
         blur = unit.rescaled(length=max(unit.cell, BLUR * unit.extent)).covariance
         areas, self._nodal = unit.node_areas, {}
@@ -38,7 +39,7 @@ class ErrorShape:
     def free_scales(self) -> dict[str, Scale]:
         cell, extent, scales = self._unit.cell, self._unit.extent, {}
         for name in self._nodal:
-            scales[name] = Scale(1.0, doubt=3.0, least=1.0)
+            scales[name] = Scale(1.0, self._doubt, least=1.0)
             scales[f"{name}_odds"] = Scale(1.0, doubt=1.5, most=30.0)
         if not self._length:
             usual = max(2 * cell, extent / 50)

@@ -131,7 +131,8 @@ def _recalibrate(
         part = data.parts[name]
         on_cells = np.zeros((len(start["x"]), weights.shape[1]))
         np.add.at(on_cells, part.cells, weights / part.sd[:, None])
-        direct = problem.pde.diagnostics[name].pull_back(start, names, on_cells)
+        pde = problem.pde
+        direct = pde.diagnostics[name].pull_back(pde.state, start[unknown], names, on_cells)
         for cotangent, through in zip(cotangents, direct, strict=True):
             cotangent |= {k: cotangent[k] - v for k, v in through.items()}
     problem.equation.pull_back(start, start[unknown], cotangents)

@@ -18,9 +18,9 @@ from sounding.typing import Array, Floats
 
 # A positive field departs from the Gaussian one below about this fraction of its mean.
 KNEE = 0.1
-# The b of ℓ ∂m/∂n + b m = 0 that leaves the variance on a straight edge as it is far inside.
-# With b = 0 it would be doubled there, and be four times as large in a corner.
-ROBIN = 0.52
+# The b of ℓ ∂m/∂n + b m = 0 that keeps the variance most even. With b = 0
+# it would be doubled there, and be four times as large in a corner.
+ROBIN = 0.7
 
 
 class MaternField:

@@ -22,7 +22,7 @@ from sounding.typing import Floats
 # The scales are revised once a step gains less than this share of the cost.
 READY = 0.005
 # They have settled when a revision moves none by this share, or gains this little log evidence.
-SETTLED, NEGLIGIBLE = 0.1, 1.0
+SETTLED, NEGLIGIBLE = 0.1, 0.2
 # A revision multiplies a scale by at most e to this power, which halves whenever it turns back.
 REACH = 1.0
 MOST_REVISIONS = 25

@@ -73,6 +73,11 @@ class PDE(Simulator):
         self.quantities, self.units = dict(quantities or {}), dict(units or {})
         self.diagnostics: dict[str, Diagnostic] = {}
 
+    @property
+    def anchored(self) -> set[str]:
+        """The quantities whose change is forecast too. Their first values are taken as exact."""
+        return {q.of for q in self.quantities.values() if isinstance(q, Change)}
+
     def add_quantity(self, name: str, quantity: Quantity) -> None:
         if name in self.quantities or not isinstance(quantity, Quantity):
             remedy = "Give a Quantity(function, unit), under a name of its own"

@@ -109,9 +109,12 @@ def influences(
         if not all(np.isfinite(part).all() for part in parts):
             raise ComputationError(f"'{name}' or its derivative is not finite. Check its formula")
         found[name] = Influence.of(posterior.gaussian, run.start, cotangents, sources)
+        if name in pde.anchored:
+            found[name] = found[name].through(Change(name, 1, ""))
     for name, quantity in pde.quantities.items():
-        derived = isinstance(quantity, Change)
-        yield name, found[quantity.of].through(quantity) if derived else found[name]  # type: ignore[union-attr, arg-type]
+        if isinstance(quantity, Change):
+            found[name] = found[quantity.of].through(quantity)
+        yield name, found[name]
 
 
 def _states(pde: PDE, run: Trajectory) -> xr.Dataset:

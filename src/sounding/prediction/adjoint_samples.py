@@ -141,6 +141,8 @@ class Sampler(Model):
             reason = f"{detail}, which is too few. Most often {next(iter(runs.reasons()))}."
             return replace(forecast, checks=[*forecast.checks, Check("Linearity", False, reason)])
         outputs = {str(name): values.values[runs.ok] for name, values in runs.outputs.items()}
+        for name in self.pde.anchored:
+            outputs[name] += forecast[name]["mean"].values[0] - outputs[name][:, :1]
         bands = {k: compared(forecast[k], linear[k][runs.ok], outputs.pop(k)) for k in linear}
         check = Check("Linearity", True, f"{detail}. {_verdict(bands)}")
         state = forecast.final_state.copy()
@@ -195,7 +197,9 @@ def _verdict(bands: Mapping[str, xr.Dataset]) -> str:
     last = {key: band[key].values[-1] for key in band if str(key).endswith(("_mean", "_sd"))}
     ends = [f"{last[f'{k}_mean']:.3g} ± {last[f'{k}_sd']:.2g}" for k in ("sampled", "linear")]
     found = f"They end at {ends[0]} for {name.replace('_', ' ')}, and the linear band at {ends[1]}."
-    if all(band.attrs["band"] == "linear" for band in bands.values()):
+    differing = [k.replace("_", " ") for k, band in bands.items() if band.attrs["band"] != "linear"]
+    if not differing:
         return f"{found} The two agree throughout, so the linear band is given."
     limits = f"{SHIFT} standard deviations in the mean, or {STRETCH:.0%} in width"
-    return f"{found} At some time they differ by over {limits}, so the sampled band is given."
+    given = f"the sampled band is given for {' and '.join(differing)}"
+    return f"{found} At some time they differ by over {limits}, so {given}."

@@ -54,3 +54,11 @@ def inflow_thickness(glacier: Glacier) -> Floats:
     supplied = np.ones(glacier.mesh.triangles.shape, bool)
     supplied[glacier.mesh.on_boundary] = ~np.isin(glacier.boundary, [Boundary.FRONT, Boundary.LAND])
     return supplied * glacier.thickness[:, None]
+
+
+def inflow(glacier: Glacier) -> float:
+    """The mass that enters across the boundary in a year, in kg."""
+    mesh, edge = glacier.mesh, glacier.mesh.on_boundary
+    outward = np.sum(glacier.velocity[mesh.boundary_edges].mean(axis=1) * mesh.normals[edge], 1)
+    thickness = (inflow_thickness(glacier) / glacier.map_scale[:, None])[edge]
+    return float(glacier.ice_density * thickness @ (-outward).clip(min=0))

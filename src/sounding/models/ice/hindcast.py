@@ -4,6 +4,8 @@ Each band is centred on the most probable run. Its variance is the nonlinear sam
 departure from that, plus the observations' own.
 """
 
+from functools import partial
+
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
@@ -103,12 +105,13 @@ def plot_thinning(glacier: Glacier, scored: xr.Dataset) -> Figure:
     figure, (*maps, last) = atlas.panels(2, 2)
     side = scored.attrs["footprint"]
     centres = (np.column_stack([scored["x"], scored["y"]]) // side + 0.5) * side
+    image = partial(atlas.squares, centres, side)
     observed, mean = scored["observed"].values, scored["mean"].values
     shown = {"observed thinning": observed, "hindcast thinning": mean}
     style = signed(observed, decades=1)
     for axis, (title, values) in zip(maps, shown.items(), strict=False):
-        atlas.draw(axis, atlas.scattered(centres, values), title, "m year-1", **style)
-    misses = atlas.scattered(centres, (mean - observed) / scored["sd"].values)
+        atlas.draw(axis, image(values), title, "m year-1", **style)
+    misses = image((mean - observed) / scored["sd"].values)
     style = {"cmap": "RdBu_r", "vmin": -4, "vmax": 4}
     atlas.draw(maps[2], misses, "hindcast less observed", "standard deviations", **style)
     last.axline((0, 0), slope=1, linestyle=":", color=plotting.GREY)

@@ -24,12 +24,20 @@ elements = 3000               # about this many triangles
 
 [calibrate]
 # fields = ["drag", "stiffness"]
-# drag = { mean = 100, sd = 75, length = 3000 }
+# drag = { mean = 100, sd = 75, length = 3000 }  # the evidence chooses scales left out
 
 [forecast]
 years = 20
 smb = 0.5                     # m of ice a year, or a map's file
 deep_melt = 30                # m/yr under the deepest floating ice
+# errors = { bed = 50, melt = "30%", smb = "15%" }
+# laws = ["budd", "cornford"] # calibrate each in turn, and add their spread to the budget
+# samples = 16                # test the band against the nonlinear model
+
+# [l_curve]                   # how the forecast depends on the prior
+
+# [export]
+# formats = ["netcdf", "geotiff", "vtk"]
 """
 
 

@@ -9,6 +9,8 @@ import xarray as xr
 from sounding.calibration.l_curve import LCurve
 from sounding.io.results import Groups
 from sounding.models.ice import Glacier, hindcast
+from sounding.models.ice.boundaries import inflow
+from sounding.models.ice.constants import MASS_PER_MM
 from sounding.prediction.adjoint import AdjointForecast
 from sounding.problem.scores import rmse, scores_of
 from sounding.report.page import Exhibit
@@ -43,6 +45,13 @@ def scope(study: "IceStudy", results: Groups) -> Iterator[str]:
         yield (
             f"Errors are assumed to be {level} in the bed, {errors.melt:.0%} in melt and "
             f"{errors.smb:.0%} in surface mass balance."
+        )
+    if (entering := inflow(Glacier.from_dataset(results["glacier"]))) > abs(
+        band["mean"][-1] * MASS_PER_MM / study.forecast.years
+    ):
+        yield (
+            f"{entering / 1e12:.3g} Gt a year enter across fixed boundaries, more than the "
+            "net change. That flow is held as it is, so a whole drainage basin is a safer region."
         )
     if "samples" not in band:
         yield "The band is linearised. Set `samples` to test it against the nonlinear model."
@@ -128,7 +137,7 @@ def scores(study: "IceStudy", results: Groups, glacier: Glacier) -> Iterator[Exh
             "" if still is None else f"{rmse(np.asarray(still), data['observed'].values):.3g}"
         )
         label = "velocity, in held-out blocks" if name == "velocity" else name.replace("_", " ")
-        nse = "" if found["nse"] is None else f"{found['nse']:.3f}"
+        nse = "" if found["nse"] is None else f"{found['nse']:.3g}"
         cells = f"{found['count']:,}", f"{found['rmse']:.3g}", baseline, nse
         rows.append((label, *cells, f"{found['coverage90']:.0%}"))
     text, figure = "The calibration saw none of these.", None
