@@ -53,13 +53,13 @@ def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
         def using(vector: Any) -> Any:
             (first, *rest), tree = jax.tree.flatten(function(*unravel(vector)))
-            return tree.unflatten([first + 0 * vector[0], *rest])
+            return jax.tree.unflatten(tree, [first + 0 * vector[0], *rest])
 
         if not vector.size:
             return function(*args)
         (first, *rest), tree = jax.tree.flatten(jax.jit(using)(vector))
         first = set_xla_metadata(first, xla_cpu_small_call="true", inlineable="false")
-        return tree.unflatten([first, *rest])
+        return jax.tree.unflatten(tree, [first, *rest])
 
     return tagged
 
