@@ -30,8 +30,11 @@ def sizes(found: "Discrepancy") -> Figure:
         for axis, what in ((spread, "standard deviation"), (bias, "bias")):
             axis.set(xlabel=plotting.label(name, unit), ylabel=plotting.label(what, unit))
         largest = float(found.sd()[name].max())
-        if level[name].size > 1 and level[name].min() > 0 and largest > 0:
-            spread.set(xscale="log", yscale="log", ylim=(largest / 1e4, 2 * largest))
+        if largest > 0:
+            spread.set_yscale("log")
+            spread.set_ylim(max(spread.get_ylim()[0], largest / 1e5), 2 * largest)
+        if level[name].max() > 30 * level[name].min() > 0:
+            spread.set_xscale("log")
             bias.set_xscale("log")
         bias.axhline(0, color=plotting.GREY, linewidth=0.5)
     legend = axes[0].get_legend_handles_labels()

@@ -21,6 +21,7 @@ from sounding.io.text import read_bytes, read_text, to_number
 from sounding.typing import Array, Floats
 
 _NETCDF = (".nc", ".nc4", ".cdf")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
 _FREE_WIDTH = 10  # Characters for a number whose column has no fixed width.
 _ROUNDING = 0.3  # Of the perturbation, to whose variance it then adds under a tenth.
 
@@ -65,7 +66,7 @@ class ForcingFile:
         padded = any("  " in lines[line - 1] for line, _ in rows)
         fixed = padded and len({end for _, end in spans}) == 1
         width = max(map(len, cells)) if fixed else _FREE_WIDTH
-        mark = "," if any("," in cell for cell in cells) else "."
+        mark = "," if any(_DECIMAL_COMMA.fullmatch(c) for _, row in rows for c in row) else "."
         old = self._table.iloc[:, column].to_numpy()
         moved = np.flatnonzero(np.isfinite(old) & (values != old))
         texts = [_spelt(values[row], width) for row in moved]

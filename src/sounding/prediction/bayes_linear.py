@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,12 @@ from sounding.ensemble.executor import Executor
 from sounding.ensemble.running import columns_of, evaluate
 from sounding.ensemble.runs import Runs
 from sounding.errors import ComputationError, InputError
-from sounding.prediction.bayes_linear_hindcast import hindcast_checks, widened
+from sounding.prediction.bayes_linear_hindcast import (
+    hindcast,
+    hindcast_caveats,
+    hindcast_checks,
+    widened,
+)
 from sounding.problem.checks import Check
 from sounding.problem.forecast import Forecast, gaussian_band
 from sounding.problem.period import Period, time_of
@@ -53,7 +59,7 @@ def bayes_linear_forecast(
     corrected = values
     if internal is not None:
         stack.require_same(internal.stack)
-        checks += internal.checks
+        checks += [check for check in internal.checks if not check.passed]
         for name, effect in internal.effects.items():
             bias, sources[name] = effect.over(columns_of(runs.inputs))
             corrected = corrected + bias
@@ -70,10 +76,14 @@ def bayes_linear_forecast(
     budget = {name: _variances(left, covariance) for name, covariance in sources.items()}
     new_error = history.new_error(found.expectation)
     budget["observation"] = _variances(found.gain, history.noise) + new_error**2
-    bands = _bands(history, values, found, budget, Period.of(period))
-    checks += [*found.checks, *hindcast_checks(history, found.before)]
+    made = simulator.runs.select(simulator.runs.ok) if isinstance(simulator, Emulator) else runs
+    positive = [name for name, output in made.outputs.items() if (output >= 0).all()]
+    bands = _bands(history, values, found, budget, Period.of(period), positive)
+    tried = hindcast(history, found.before.mean, found.before.variance)
+    checks += [*found.checks, *hindcast_checks(tried)]
     described = departure.summary() | {"estimated": external.size is None}
-    return Forecast(bands, checks, xr.Dataset(attrs={"external": json.dumps(described)}))
+    facts = xr.Dataset(attrs={"external": json.dumps(described)})
+    return Forecast(bands, checks, facts, caveats=hindcast_caveats(tried))
 
 
 def _variances(weights: Floats, covariance: Floats) -> Floats:
@@ -91,7 +101,8 @@ def _simulated(
         errors = stack.flat(tested.actual - tested.mean) / stack.flat(tested.sd).clip(1e-150)
         size, spread = np.sqrt(np.mean(errors**2, axis=0)).clip(1e-150), stack.flat(sd)
         covariance = shrunk_covariance(errors / size) * (spread.T @ spread) / len(spread)
-        return Runs.of(design, mean, {}), {"emulator": covariance}, list(simulator.checks)
+        checks = [replace(c, name=f"for the forecast, {c.name}") for c in simulator.checks]
+        return Runs.of(design, mean, {}), {"emulator": covariance}, checks
     runs = simulator
     if not isinstance(runs, Runs):
         runs = evaluate(simulator, _draws(acceptable, draws, seed), executor=executor)
@@ -112,7 +123,12 @@ def _draws(acceptable: Any, draws: int, seed: int) -> dict[str, Array]:
 
 
 def _bands(
-    history: History, values: Floats, found: Adjustment, budget: dict[str, Floats], period: Period
+    history: History,
+    values: Floats,
+    found: Adjustment,
+    budget: dict[str, Floats],
+    period: Period,
+    positive: list[Any],
 ) -> dict[str, xr.Dataset]:
     stack, bands = history.stack, {}
     means, parts = (
@@ -126,7 +142,7 @@ def _bands(
         band = gaussian_band(mean, dict(zip(budget, parts[name].values, strict=True)))
         band = band.assign({key: extra[name] for key, extra in extras.items()})
         observed = history.targets.values[stack.names[history.places] == name]
-        if min(values[:, stack.names == name].min(), observed.min(initial=0)) >= 0:
+        if name in positive and (observed >= 0).all():
             band = band.assign({key: band[key].clip(0) for key in ("mean", "p05", "p95")})
         if len(observed) >= FEWEST:
             band.attrs["climatology_width"] = np.ptp(np.quantile(observed, [0.05, 0.95]))

@@ -13,7 +13,7 @@ from sounding.typing import Floats
 
 _STRETCHES = 4
 _FALSE_ALARMS = 0.001
-_WIDEST = 10.0
+_WIDEST, _TOO_WIDE = 10.0, 0.6
 
 
 class Hindcast(NamedTuple):
@@ -58,8 +58,8 @@ def widened(departure: Departure, history: History, rest: Beliefs) -> Departure:
     return departure.scaled(optimize.brentq(excess, 1, _WIDEST, xtol=0.01) if enough else _WIDEST)
 
 
-def hindcast_checks(history: History, reality: Beliefs) -> list[Check]:
-    if (tried := hindcast(history, reality.mean, reality.variance)) is None:
+def hindcast_checks(tried: Hindcast | None) -> list[Check]:
+    if tried is None:
         return []
     limit = np.sqrt(stats.chi2.isf(_FALSE_ALARMS, tried.worth) / tried.worth)
     detail = (
@@ -67,3 +67,12 @@ def hindcast_checks(history: History, reality: Beliefs) -> list[Check]:
         f"root mean square of {tried.rms:.2f}, where 1 is expected and the limit is {limit:.2f}."
     )
     return [Check("the past is forecast within its error bars", tried.rms <= limit, detail)]
+
+
+def hindcast_caveats(tried: Hindcast | None) -> list[str]:
+    if tried is None or tried.rms >= _TOO_WIDE:
+        return []
+    return [
+        f"Errors in the past are only {tried.rms:.2f} of the standard deviation, so the band is "
+        "cautious: the perturbations or the stated errors may be larger than the real ones."
+    ]

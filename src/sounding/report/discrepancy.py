@@ -98,8 +98,8 @@ def with_discrepancy(report: Report, found: Discrepancy, assumed_error: str = ""
             ]
         table.append([_words(name), source["screening"], *cells])
     text = (
-        f"{found.runs:,} perturbed runs at {len(found.plain)} acceptable inputs, each less the plain "
-        "run there. The table has root mean squares over each output, and the share of its values "
+        f"{found.runs:,} perturbed runs at {len(found.plain)} acceptable inputs, less the plain "
+        "runs there. The table has root mean squares over each output, and the share of values "
         "whose bias or spread varies with the inputs enough to be emulated."
     )
     described = found.screening["perturbation"].to_series()
