@@ -58,6 +58,7 @@ def test_flows_are_converted(table, read, header, per_mm, choices):
         (lambda t: t.rename(columns={"PET": "ET"}), {}, "no potential evaporation.*`latitude`"),
         (lambda t: t.drop(t.index[40]), {}, "from 2000-02-09 to 2000-02-11"),
         (lambda t: t.drop(columns="P"), {}, "no column 'precipitation'"),
+        (lambda t: t.assign(Q=np.inf), {}, "line 2, column 'Q'"),
         (lambda t: t.iloc[::7], {}, "steps of 7 days"),
         (lambda t: t, {"units": {"flow": "gallons"}}, "not a known unit"),
         (lambda t: t, {"columns": {"flwo": "Q"}}, "Did you mean 'flow'"),
@@ -74,6 +75,11 @@ def test_gaps_stay_gaps(table, read):
     assert np.flatnonzero(catchment.flow.isnull()).tolist() == [5, 6]
     with pytest.raises(sd.InputError, match="precipitation is missing on 2000-02-10"):
         Fuse(forcing=catchment.forcing)
+
+
+def test_weather_may_start_later_than_the_flow(table, read):
+    table.iloc[:10, 0] = np.nan
+    np.testing.assert_allclose(read(table).flow, table["Q"][10:])
 
 
 def test_fuse_s_hourly_files_hold_daily_rates_at_the_ends_of_steps(tmp_path):
@@ -149,6 +155,14 @@ def test_years_of_zeros_are_false_even_in_an_ephemeral_river():
     found = false_zeros(flow, rain, 1)
     assert found[-1460:].all()
     assert not found[:-1600].any()
+
+
+def test_a_river_that_dries_only_in_a_long_drought_keeps_its_zeros():
+    rain = weather(7300)["precipitation"].values
+    rain[3000:4500] *= 0.4
+    flow = np.maximum(recession(np.tile(rain, 2), 0.995)[7300:] - 1.1, 0)
+    assert rain[flow == 0].sum() > 365 * rain.mean()
+    assert not false_zeros(flow, rain, 1).any()
 
 
 def test_real_rivers_lose_only_their_false_zeros(data):

@@ -60,7 +60,7 @@ def summer(forcing: xr.Dataset) -> xr.DataArray:
     """1 at midsummer and 0 at midwinter. Without a latitude, temperatures tell which is which."""
     date = forcing["time"].dt
     leap = date.is_leap_year.astype(int)
-    north = np.sin(2 * np.pi * (date.dayofyear - 80 - leap) / (365 + leap))
+    north: Array = np.sin(2 * np.pi * (date.dayofyear - 80 - leap) / (365 + leap))
     side = forcing.attrs.get("latitude")
     if side is None:
         seasons = np.ptp(north.values) > 1

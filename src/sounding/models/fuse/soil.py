@@ -23,6 +23,7 @@ STORES = {
     "fixedsiz_2": ("lower",),
 }
 UNBOUNDED = ("unlimfrc_2", "unlimpow_2")
+_TENSION = ("upper_tension", "lower_tension")
 
 
 def constants(structure: Structure, inputs: Named) -> Named:
@@ -121,9 +122,6 @@ def _demand_met(structure: Structure, full: Named, inputs: Named) -> Named:
     shares = fluxes.EVAPORATION[structure.evaporation](full[first], full[second], inputs)
     reached = (first, second) if divided or structure.lower not in UNBOUNDED else (first,)
     return dict(zip(reached, shares, strict=False))
-
-
-_TENSION = ("upper_tension", "lower_tension")
 
 
 def _lower_layer(

@@ -8,6 +8,7 @@ from sounding.typing import Array, Floats
 _SELDOM = 0.15  # A river that halves in fewer of its falls than this does not just stop.
 _ENOUGH = 10  # Falls, to judge that by.
 _WETTER = 4  # How many times more rain than in any other dry spell is beyond belief.
+_DROUGHT = 0.75  # Of the usual precipitation.
 
 
 def false_zeros(flow: Floats, precipitation: Floats, step: float) -> Array:
@@ -15,8 +16,8 @@ def false_zeros(flow: Floats, precipitation: Floats, step: float) -> Array:
 
     A river that dries recedes into its dry spells, and flows again once enough rain has fallen.
     So a spell of zeros is false if it starts from a flow at and below which this river almost
-    never halves in a step. It is also false if it outlasts a whole year's precipitation, and far
-    more than any other spell does.
+    never halves in a step. It is also false if, with no drought, it outlasts a whole year's
+    precipitation and far more than any other spell does.
     """
     edges = np.flatnonzero(np.diff(flow == 0, prepend=False, append=False))
     starts, ends = edges[::2], edges[1::2]
@@ -28,7 +29,8 @@ def false_zeros(flow: Floats, precipitation: Floats, step: float) -> Array:
     rain, yearly = fallen[ends] - fallen[starts], np.nanmean(precipitation) * 365 / step
     abrupt, seen = _abrupt(flow, before), before > 0
     drenched = rain > max(yearly, _WETTER * np.sort([0, *rain[~abrupt], 0])[-2])
-    doubted = abrupt | drenched
+    drought = rain < _DROUGHT * yearly * (ends - starts) * step / 365
+    doubted = abrupt | (drenched & ~drought)
     # A spell whose start was not seen is believed only of a river that is known to dry.
     doubted |= ~seen & doubted[seen].all() & _perennial(flow)
     for start, end in zip(starts[doubted], ends[doubted], strict=True):

@@ -100,7 +100,7 @@ class FuseStudy(ProcessStudy):
         return min(_YEAR, ((end - time[0]) / 5).astype("m8[D]"))
 
     def sampler_options(self) -> dict[str, Any]:
-        return {"effective": 100}
+        return {"effective": 100, "most_runs": 100_000}
 
     def facts(self) -> list[str]:
         river, model = self.river, self.simulator()
