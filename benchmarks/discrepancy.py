@@ -51,8 +51,8 @@ def planted():
 def twins():
     cases = {
         "measured": (100, {}),
-        "with 20 % external, estimated": (50, {"external": 0.2}),
-        "switched off": (20, {"discrepancy": False}),
+        "with 20 % external, estimated": (30, {"external": 0.2}),
+        "switched off": (10, {"discrepancy": False}),
     }
     for name, (count, options) in cases.items():
         survived, volume, errors, checked = map(

@@ -83,11 +83,21 @@ def test_external_discrepancy_is_estimated():
         past = BASIS @ [1, -1] + rng.multivariate_normal(0 * TIME, 0.25 * np.exp(-APART / 1.5))
         forecast = sd.bayes_linear_forecast(runs, None, observed(past))
         size = json.loads(forecast.final_state.attrs["external"])["sizes"]["y"]
-        sizes.append(size["floor"] + size["share"] * np.abs(BASIS @ [1, -1]).mean())
+        sizes.append(size["floor"] + size["share"] * np.hypot(*(BASIS * [1, 2]).T).mean())
     # Each series is worth about 20 independent values.
     assert np.mean(sizes) == pytest.approx(0.5, rel=3 / (2 * 20 * 8) ** 0.5)
     denied = sd.bayes_linear_forecast(runs, None, observed(past), None, sd.External(0))
     assert not any(check.passed for check in denied.checks)
+
+
+def test_external_discrepancy_is_not_invented_to_take_the_shape_of_the_data():
+    host, (_, past, _) = twins.model(), twins.world(0)
+    loose = {"rain": sd.ForcingNoise("rain", 0.8, 2)}  # It could absorb any misfit.
+    found = sd.internal_discrepancy(host, twins.PRIOR.design(4), loose, repeats=30)
+    forecast = sd.bayes_linear_forecast(host, twins.PRIOR, past, found, draws=200)
+    sizes = json.loads(forecast.final_state.attrs["external"])["sizes"]
+    assert max(size["share"] for size in sizes.values()) < 0.1
+    assert "the band is cautious" in forecast.caveats[0]
 
 
 @pytest.mark.parametrize(

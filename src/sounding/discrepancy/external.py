@@ -21,7 +21,7 @@ _TYPICAL_SHARE, _VAGUENESS = 0.1, 2.0  # A weak prior on the logarithm of each p
 
 @dataclass(frozen=True, eq=False)
 class Departure:
-    """Each value's standard deviation is `floor` + `share` × the size of its `level`.
+    """Each value's standard deviation is `floor` + `share` × its `level`.
 
     A part `lasting` of the variance is correlated over a time `correlation`, and the rest is new
     at each time. `link` is the correlation between different outputs.
@@ -36,7 +36,7 @@ class Departure:
     link: float = 0.0
 
     def covariance(self, among: Any = slice(None)) -> Floats:
-        sd = (self.floor + self.share * np.abs(self.level))[among]
+        sd = (self.floor + self.share * self.level)[among]
         times, names = self.stack.times[among], self.stack.names[among]
         apart = np.abs(times[:, None] - times)
         remembered = self.lasting * np.exp(-apart / max(self.correlation, 1e-12))
@@ -75,19 +75,13 @@ class External:
     def departure(self, stack: Stack, simulated: Beliefs, targets: Targets) -> Departure:
         """As stated, or else the likeliest. `simulated` counts all else that is in doubt.
 
-        Its level is the best guess of what is simulated, which depends on it, so that is repeated.
+        Its level is the root mean square of what is simulated. One adjusted by the observations
+        would take their shape, and a lasting share of that would seem to explain them all.
         """
-        history = History(stack, targets)
-        level = history.adjustment(simulated.mean, simulated.variance).expectation
-        for _ in range(2):
-            if self.size is None:
-                found = _likeliest(history, simulated, level, self.correlation)
-            else:
-                found = self._stated(stack, level)
-            level = history.adjustment(
-                simulated.mean, simulated.variance, found.covariance()
-            ).expectation
-        return replace(found, level=level)
+        level = np.hypot(simulated.mean, simulated.sd)
+        if self.size is None:
+            return _likeliest(History(stack, targets), simulated, level, self.correlation)
+        return self._stated(stack, level)
 
     def _stated(self, stack: Stack, level: Floats) -> Departure:
         outputs = list(map(str, stack.template))

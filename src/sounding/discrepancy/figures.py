@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
+from matplotlib.dates import AutoDateLocator
 from matplotlib.figure import Figure
 
 from sounding import plotting
@@ -79,4 +80,6 @@ def _lines(axis: Any, along: xr.DataArray, series: list[xr.DataArray]) -> None:
     """The first is the plain one."""
     axis.plot(along, np.transpose(series[1:]), color=plotting.ORANGE, linewidth=0.7, alpha=0.7)
     axis.plot(along, series[0], color="k", linewidth=0.7)
+    if along.dtype.kind == "M":
+        axis.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
     label_time(axis, along)

@@ -61,9 +61,8 @@ class History:
         """Of the observations."""
         return self.reading @ covariance @ self.reading.T + self.noise
 
-    def adjustment(self, mean: Floats, covariance: Floats, besides: Any = 0) -> Adjustment:
-        """Of a part of reality, when the rest has the covariance `besides`."""
-        data = Beliefs(self.reading @ mean + self.targets.bias, self.variance(covariance + besides))
+    def adjustment(self, mean: Floats, covariance: Floats) -> Adjustment:
+        data = Beliefs(self.reading @ mean + self.targets.bias, self.variance(covariance))
         shared = covariance @ self.reading.T
         return adjust(Beliefs(mean, covariance), data, shared, self.targets.values)
 

@@ -68,8 +68,12 @@ class MeasuredTargets:
         stack, targets = internal.stack, internal.added_to(self.targets)
         latest = stack.flat(runs.outputs)[runs.records["wave"] == runs.records["wave"].max()]
         beliefs = Beliefs(latest.mean(axis=0), np.atleast_2d(np.cov(latest.T, bias=True)))
+        history = History(stack, targets)
+        if self.external.size is not None:  # A stated share is of what a run that matches gives.
+            observed = np.linalg.lstsq(history.reading, targets.values)[0]
+            beliefs = Beliefs(observed, 0 * observed)
         departure = self.external.departure(stack, beliefs, targets)
-        total = History(stack, targets).variance(departure.covariance()) - targets.error
+        total = history.variance(departure.covariance()) - targets.error
         return targets.with_discrepancy(total, targets.bias)
 
 
