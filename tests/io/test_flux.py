@@ -41,6 +41,11 @@ def test_a_monthly_file_has_daily_rates_and_gpp_takes_the_quality_of_nee(read):
     np.testing.assert_equal(read(MONTHLY, quality=0.3)["nee"].values, [1.5, 1.2])
 
 
+def test_a_file_saved_again_reads_the_same(read):
+    for again in (MONTHLY.replace(",", " , "), MONTHLY.replace(",", ";"), f"Title\n\n{MONTHLY}\n"):
+        assert read(again).equals(read(MONTHLY))
+
+
 def test_partitioning_and_variant_choose_the_column(read):
     assert read(MONTHLY, partitioning="day")["gpp"][0] == 0.2
     median = read(MONTHLY, variant="VUT_50")

@@ -145,4 +145,4 @@ def test_the_three_carbon_fluxes_count_as_two():
 @pytest.mark.slow
 def test_an_ecosystem_that_never_settles_is_refused():
     with pytest.raises(sd.ComputationError, match="still changing after 3000 years"):
-        equilibrium(forest(1), kdc=1e-6)
+        equilibrium(replace(forest(1), nitrogen_feedback=False), kdc=1e-6)

@@ -40,8 +40,8 @@ def read_grid(path: Path, variables: Mapping[str, str] | None = None) -> xr.Data
             elif name != "co2":
                 remedy = f"Name it under `variables`. {suggest(name, file.data_vars)}"
                 raise InputError(f"has no {name}", remedy)
-        maps = {n: variables.get(n, n) for n in (*_MAPS, "area", "fraction")}
-        maps = {name: file[stored].load() for name, stored in maps.items() if stored in file}
+        named = {n: variables.get(n, n) for n in (*_MAPS, "area", "fraction")}
+        maps = {name: file[stored].load() for name, stored in named.items() if stored in file}
         land = grid["temperature"].notnull().any("time")
         area = _stated(maps["area"]) if "area" in maps else _of_cells(land)
         fraction = maps.get("fraction", xr.DataArray(1.0)).fillna(0)

@@ -26,7 +26,8 @@ def read_rows(
     if path.suffix.lower() == ".zip":
         remedy = "Unpack it, and name the half-hourly (HH), daily (DD) or monthly (MM) file"
         raise InputError("is an archive", remedy, file=path)
-    with suppress(ValueError, OSError, StopIteration):  # The forgiving reader says what is wrong.
+    # If that fails, the forgiving reader copes, or says what is wrong.
+    with suppress(ValueError, KeyError, OSError, StopIteration):
         return _as_distributed(path, wanted)
     table = read_table(path, missing=_MISSING)
     table.attrs["headers"] = list(table)

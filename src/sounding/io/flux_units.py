@@ -36,10 +36,14 @@ _DAY = 86400
 _WATER = {"mm": 1, "cm": 10, "m": 1000, "in": 25.4, "kg m-2": 1}
 _CARBON = {"g m-2": 1, "kg m-2": 1000, "umol m-2": 12.011e-6, "mol m-2": 12.011}
 # Amounts, which are for the row's step unless the unit says for how long.
-_AMOUNTS = {"precipitation": _WATER, "et": _WATER, **dict.fromkeys(CARBON, _CARBON)}
+_AMOUNTS: dict[str, Array] = {
+    "precipitation": _WATER,
+    "et": _WATER,
+    **dict.fromkeys(CARBON, _CARBON),
+}
 _AMOUNTS["shortwave"] = {"MJ m-2": 1e6 / _DAY, "J m-2": 1 / _DAY, "umol m-2": 1 / 2.11 / _DAY}
 _HEAT = {"C": (1, 0), "K": (1, -273.15), "F": (5 / 9, -160 / 9)}
-_LEVELS = {
+_LEVELS: dict[str, Array] = {
     "temperature": _HEAT,
     "soil_temperature": _HEAT,
     "shortwave": {"W m-2": (1, 0)},

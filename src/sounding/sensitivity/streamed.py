@@ -33,7 +33,7 @@ def impact_ratios(
     names = [name for name, unknown in prior.items() if unknown.size == 1]
     if not names:
         raise InputError("every input is fixed", "Give at least one a range")
-    trial = evaluate(model, spread := prior.sample(64, seed))
+    trial = evaluate(model, prior.sample(64, seed))
     if not trial.ok.any():
         raise ComputationError(f"every run failed: {next(iter(trial.reasons()))}")
     like = trial.select(trial.ok).outputs.mean("run", keep_attrs=True)
@@ -41,7 +41,9 @@ def impact_ratios(
     spread = prior.sample(8 * _CHUNK, seed)
     edges = {name: np.sort(spread[name]).reshape(_SLICES, -1)[1:, 0] for name in names}
 
-    counts, sums, squares = 0, 0, 0
+    counts: Array = np.zeros(len(names) * _SLICES)
+    sums: Array = np.zeros((len(counts), len(centre)))
+    squares = np.zeros(len(centre))
     with progress.bar("prior ensemble", -(-members // _CHUNK)) as advance:
         for inputs in _hypercubes(prior, members, seed):
             values = _rows(model, inputs, like) - centre
@@ -71,7 +73,7 @@ def _rows(model: Any, inputs: dict[str, Array], like: xr.Dataset) -> Floats:
     if isinstance(model, Autodiff):  # Labelling every run would cost as much as making it.
         size = model.batch_size
         batches = [{k: v[n : n + size] for k, v in inputs.items()} for n in range(0, count, size)]
-        parts = in_threads(model.batch, batches)
+        parts: list[dict[str, Array]] = in_threads(model.batch, batches)
         outputs = [np.concatenate([part[str(name)] for part in parts]) for name in like]
     else:
         runs = evaluate(model, inputs)

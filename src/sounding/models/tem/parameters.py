@@ -11,7 +11,7 @@ Vegetation: TypeAlias = Literal["deciduous", "conifer", "grassland", "boreal"]
 VEGETATION: tuple[Vegetation, ...] = get_args(Vegetation)
 
 # One column for each type. A pair is the intercept and slope of a line in the soil's texture.
-_BY_TYPE = {
+_BY_TYPE: dict[str, list[Array]] = {
     "cmax": [(1202.93, 204.252), (661.09, 148.453), (615.73, 697.59), (542.90, 129.563)],
     "tmin": [0, -1, 0, -8],
     "toptmin": [17, 17, 13, 14.2],

@@ -32,7 +32,7 @@ def forcing_of(
     """
     names = DRIVERS + ["co2"] * (co2 == "file")
     require(tower, names)
-    weather = tower[names]
+    weather = tower[names].assign(shortwave=tower["shortwave"].clip(min=0))  # As in a polar night.
     whole = np.flatnonzero(~_lacking(weather))
     if len(whole) < 12:
         raise InputError(f"{len(whole)} months have whole weather", "Give at least a year")

@@ -64,7 +64,7 @@ class Region(Part):
             forcing = forcing_of(weather, co2=model.co2, gaps=model.gaps)
         maps = {name: grid.get(name, getattr(model, name)) for name in ("texture", "elevation")}
         maps = {name: xr.where(inside, values, 0.5) for name, values in maps.items()}
-        return forcing.assign(area=grid["area"], **maps)
+        return forcing.assign({"area": grid["area"], **maps})
 
     def _listed(self, model: Any) -> xr.Dataset:
         defaults = Site(
