@@ -130,6 +130,16 @@ def test_one_network_serves_many_sites_and_a_new_one():
         hybrid.forecast(replace(new, static={}))
 
 
+def test_a_restart_carries_a_residual_as_the_model_would():
+    residuals = np.random.default_rng(0).standard_normal(len(DAYS))
+    record = pond(inputs={"kept": 0.8}).record
+    change = record.restart(residuals, 5)
+    variance = record.terms["level"].shift(fill_value=20).expanding().var(ddof=0)
+    moved = (variance / (variance + 0.1 * variance.expanding().mean())).shift(5)
+    np.testing.assert_allclose(change[6:], (moved * residuals * 0.8**5)[6:], atol=1e-9)
+    assert not change[:5].any()
+
+
 def test_time_may_be_numbers_and_observations_sparse():
     steps = {"time": np.arange(len(DAYS))}
     model = replace(POND, forcing=POND.forcing.assign_coords(steps))
@@ -152,6 +162,7 @@ def test_forcing_is_averaged_over_the_steps_of_the_outputs():
 
     record = sd.Site(FourDaily(forcing=POND.forcing), LEVEL[::4]).record
     np.testing.assert_allclose(record.weather["rain"], record.terms["inflow"])
+    assert record.restart is None
 
 
 @pytest.mark.parametrize(

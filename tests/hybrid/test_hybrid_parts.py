@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sounding.hybrid.baselines import Decay, latest
 from sounding.hybrid.kalman import Kalman
-from sounding.hybrid.validation import MOST_HARM, Reach, Scale, harm, trust
+from sounding.hybrid.validation import MOST_HARM, Reach, Scale, adapted, harm, trust
 from sounding.problem.scores import LEVELS
 
 
@@ -78,3 +78,12 @@ def test_bands_are_widened_for_errors_that_come_in_spells():
         held.append([np.mean(future < q) for q in (widened, np.quantile(np.abs(past), 0.9))])
     (widened, plain), error = np.mean(held, axis=0), np.std(held, axis=0).max() / 20
     assert abs(widened - 0.9) < 4 * error < 0.9 - plain
+
+
+@pytest.mark.parametrize("change", [0.5, 2])
+def test_a_band_adapts_when_errors_change_size_but_not_when_running_freely(change):
+    excess = change * np.abs(np.random.default_rng(0).standard_normal(6000)) / 1.645
+    trained = np.arange(6000) < 1000
+    factor = adapted(excess, trained, 7)
+    assert np.mean((excess <= factor)[3000:]) == pytest.approx(0.9, abs=3 * np.sqrt(0.09 / 3000))
+    assert (factor[:1007] == 1).all() and (adapted(excess, trained, None) == 1).all()

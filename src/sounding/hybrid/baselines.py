@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from sounding.hybrid.site import Record
-from sounding.typing import Floats
+from sounding.typing import Array, Floats
 
 
 def latest(series: Floats, lead: int | None) -> tuple[Floats, Floats]:
@@ -62,5 +62,5 @@ def monthly_means(record: Record) -> Floats:
     return means.fillna(np.nanmean(record.observed)).to_numpy()
 
 
-def months(record: Record) -> Floats:
+def months(record: Record) -> Array:
     return np.asarray(getattr(record.time, "month", np.ones(len(record.time), int))) - 1

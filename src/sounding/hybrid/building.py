@@ -39,11 +39,13 @@ def train_hybrid(
     turn, so that the bands hold at others. `options` are those of `Settings`.
     """
     sites = [sites] if isinstance(sites, Site) else list(sites)
-    settings = settings_of(options)
+    settings = _settings(options)
     records = training_records(sites, lead, period)
     if new_sites and len(sites) < settings.folds:
         problem = f"holding out whole sites needs at least {settings.folds} of them"
         raise InputError(problem, "Add sites, or lower `folds`")
+    if error is not None and not 0 <= error < np.inf:
+        raise InputError(f"an error of {error} is not allowed", "Give 0 or more")
     lead, noise = lead and int(lead), None if error is None else error**2
     guide = Guide.fit(records, lead, physics, noise)
     folds = [
@@ -90,17 +92,18 @@ def train_hybrid(
         sites={
             site.name: Familiar(
                 {name: float(value) for name, value in site.inputs.items()},
+                tuple(records[number].clock[folds[number] >= 0][[0, -1]].tolist()),
                 Reach.fit(scores[place == number], spells[place == number]),
             )
             for number, site in enumerate(sites)
         },
         elsewhere=Reach.fit(scores, fold) if new_sites else None,
-        device=jnp.zeros(()).device.device_kind,
+        device=jnp.zeros(()).devices().pop().device_kind,
     )
     return Hybrid(learned, networks)
 
 
-def settings_of(options: dict[str, Any]) -> Settings:
+def _settings(options: dict[str, Any]) -> Settings:
     known = [setting.name for setting in fields(Settings)]
     for name in options.keys() - known:
         raise InputError(f"unknown option '{name}'", suggest(name, known))

@@ -56,6 +56,14 @@ class Guide:
         """The prediction of a network that has learned nothing."""
         return self.level(record) + self.decay(self.filtered(record))
 
+    def restart(self, record: Record) -> Floats:
+        """The model restarted from the last observation, less the anchor."""
+        if self.climate is not None or not (record.restart and self.decay.lead):
+            return np.zeros(len(record.time))
+        carried = self.decay.carried(self.filtered(record))
+        turn = record.restart(carried, self.decay.lead) - self.decay.kept * carried
+        return np.where(np.isfinite(turn), turn, 0)
+
     def age(self, record: Record) -> Floats:
         return latest(record.observed, self.decay.lead)[1]
 
@@ -66,6 +74,7 @@ class Guide:
         residual = pd.Series(self.decay.carried(self.filtered(record)), record.time)
         levers = {
             "residual": residual,
+            "restart": pd.Series(self.restart(record), record.time),
             "residual change": residual.diff().fillna(0),
             "change since observed": level - earlier,
             "change": level.diff().fillna(0),

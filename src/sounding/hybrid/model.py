@@ -16,7 +16,7 @@ from sounding.hybrid.features import Guide, Scaling
 from sounding.hybrid.network import Network, committee
 from sounding.hybrid.site import Record, Site, Span
 from sounding.hybrid.training import Settings, corrections
-from sounding.hybrid.validation import MOST_HARM, Reach, Scale, conditions
+from sounding.hybrid.validation import MOST_HARM, Reach, Scale, adapted, conditions
 from sounding.io.results import Groups, load_groups, save
 from sounding.problem.checks import Check, with_checks
 from sounding.problem.forecast import Forecast, gaussian_band
@@ -29,6 +29,7 @@ class Familiar:
     """A site that was trained on: the inputs of its process model, and its bands."""
 
     inputs: Mapping[str, float]
+    span: tuple[float, float]  # Of the observations trained on, by `Record.clock`.
     reach: Reach
 
 
@@ -81,14 +82,19 @@ class Hybrid:
         members = learned.trust * learned.error * corrections(self.networks, rows)
         mean = guide.anchor(record) + members.mean(axis=0)
         scale = learned.error * learned.scale(conditions(rows))
-        spread = members.var(axis=0)
-        band = _band(site, mean, scale, reach, spread, guide.kalman.noise, self._gaps(record))
+        spread, gaps = members.var(axis=0), self._gaps(record)
+        known = learned.sites.get(site.name)
+        first, last = known.span if known else (np.inf, np.inf)
+        half = np.hypot(reach.band * scale, ndtri(0.95) * np.sqrt(gaps))
+        trained = (first <= record.clock) & (record.clock <= last)
+        factor = adapted(np.abs(record.observed - mean) / half, trained, self.lead)
+        band = _band(site, mean, factor * scale, reach, spread, guide.kalman.noise, gaps)
         return Forecast({site.quantity: band.isel(time=record.within(period))}, self.checks)
 
     def _gaps(self, record: Record) -> Floats:
         """The variance that returns as the last observation grows older than it used to be."""
         guide = self.learned.guide
-        usual, now = map(guide.decay.share, (self.learned.usual_age, guide.age(record)))
+        usual, now = guide.decay.share(self.learned.usual_age), guide.decay.share(guide.age(record))
         return self.learned.variance * np.maximum(usual**2 - now**2, 0)
 
     def _reach(self, site: Site) -> Reach:
@@ -165,8 +171,10 @@ def _band(
     # Errors have long tails, so the quantiles are measured, and not taken from the sd.
     half = np.hypot(np.outer(reach.quantiles, scale), np.outer(ndtri(LEVELS), np.sqrt(gaps)))
     quantiles = np.clip(mean + np.sign(LEVELS - 0.5)[:, None] * half, *site.limits)
-    band["quantiles"] = (("level", "time"), quantiles, {"units": site.unit})
+    band["quantiles"] = (("probability", "time"), quantiles, {"units": site.unit})
     low, high = quantiles[np.isin(LEVELS, (0.05, 0.95))]
     series = {"mean": np.clip(mean, *site.limits), "p05": low, "p95": high}
     series["model_mean"] = site.record.simulated
-    return band.assign({k: labelled(v) for k, v in series.items()}).assign_coords(level=LEVELS)
+    return band.assign({k: labelled(v) for k, v in series.items()}).assign_coords(
+        probability=LEVELS
+    )

@@ -1,8 +1,8 @@
 """A place with a calibrated process model and observations, and its series on one time axis."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -11,6 +11,8 @@ import xarray as xr
 
 from sounding.ensemble.process import Process
 from sounding.errors import InputError, suggest
+from sounding.hybrid.restart import restarted
+from sounding.precision import compiled
 from sounding.problem.period import Period
 from sounding.typing import Array, Floats
 
@@ -71,7 +73,9 @@ class Site:
             remedy = "Average the observations over the model's steps"
             raise InputError(f"no step of the model starts at {time}", remedy, place=self.name)
         aligned = inside.reindex(terms.index).to_numpy(float)
-        return Record(aligned, terms[self.quantity].to_numpy(), terms, weather, static)
+        restart = compiled(partial(restarted, self.model, self.quantity, dict(self.inputs)))
+        stepwise = restart if len(terms) == len(forcing) else None
+        return Record(aligned, terms[self.quantity].to_numpy(), terms, weather, static, stepwise)
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class Record:
     terms: pd.DataFrame
     weather: pd.DataFrame
     static: pd.DataFrame
+    restart: Callable[[Floats, int], Floats] | None
 
     @property
     def time(self) -> pd.Index:
@@ -96,10 +101,14 @@ class Record:
         return (self.time.day_of_year.to_numpy() - 0.5) / (365 + self.time.is_leap_year)
 
     @property
+    def clock(self) -> Floats:
+        """The times as numbers: days, for dates."""
+        dated = isinstance(self.time, pd.DatetimeIndex)
+        return np.asarray(self.time.to_julian_date() if dated else self.time, float)
+
+    @property
     def step(self) -> float:
-        """Its usual length, in days for dates."""
-        step = self.time.to_series().diff().median()
-        return float(step / pd.Timedelta(days=1) if isinstance(step, pd.Timedelta) else step)
+        return float(np.median(np.diff(self.clock)))
 
     def within(self, period: Span) -> Array:
         """Which steps start inside the period."""

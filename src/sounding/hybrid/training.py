@@ -88,7 +88,7 @@ def _single_precision() -> Iterator[None]:
 @_single_precision()
 def corrections(members: Network, rows: Rows) -> Floats:
     """Each member's correction at each step of a whole record."""
-    blank = members.blank(len(members.cell.bias), 1)
+    blank = members.blank(len(members.gains.weight), 1)
     return np.asarray(consult(members, Rows(*(part[None] for part in rows)), blank)[0], float)[:, 0]
 
 

@@ -16,6 +16,8 @@ MOST_HARM = 1.02  # Held-out RMSE over the anchor's.
 _PRIOR_TRUST, _PRIOR_SD = 0.5, 0.25
 _BLOCKS = 20  # Stretches of the record whose errors count as independent.
 _RIDGE = 0.05
+_ADAPTING = 0.01  # A band that misses twice too often widens by a tenth in a hundred steps.
+_MOST_ADAPTED = np.log(4)
 
 
 def trust(wanted: Floats, offered: Floats, group: Array) -> float:
@@ -67,7 +69,7 @@ class Scale:
             logarithm = conditions @ weights
             ratio = sizes * np.exp(-logarithm)
             slope = (1 - ratio) @ conditions / len(sizes) + ridge * weights
-            return np.mean(logarithm + ratio) + ridge @ weights**2 / 2, slope
+            return float(np.mean(logarithm + ratio) + ridge @ weights**2 / 2), slope
 
         weights = minimize(cost, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x
         fitted = conditions @ weights
@@ -92,6 +94,11 @@ class Reach:
     sd: float
     quantiles: Sequence[float]
 
+    @property
+    def band(self) -> float:
+        """The half-width of the 90 % band."""
+        return float(np.interp(0.95, LEVELS, self.quantiles))
+
     @classmethod
     def fit(cls, scores: Floats, fold: Array) -> Self:
         """Widened until bands from the other folds hold 90 % of each fold's errors, on average.
@@ -103,3 +110,19 @@ class Reach:
         widening = max(1.0, float(np.quantile(sizes / others[fold], 0.9)))
         quantiles = np.quantile(np.r_[-sizes, sizes], LEVELS)
         return cls(widening * float(np.sqrt(np.mean(sizes**2))), (widening * quantiles).tolist())
+
+
+def adapted(excess: Floats, trained: Array, lead: int | None) -> Floats:
+    """A factor on the band that steers its misses to a tenth, as the lead lets them be known.
+
+    `excess` is each error over the band's half-width. This is adaptive conformal prediction: new
+    years need not be like the old. Errors on `trained` steps are too small to learn from.
+    """
+    logs = np.zeros(len(excess))
+    if lead:
+        rate = min(_ADAPTING, 0.3 / lead)  # Faster, with so late an answer, it would swing.
+        for now in range(lead, len(excess)):
+            if not trained[then := now - lead]:
+                surprise = (excess[then] > np.exp(logs[then])) - 0.1 if excess[then] >= 0 else 0
+                logs[now] = min(max(logs[now - 1] + rate * surprise, -_MOST_ADAPTED), _MOST_ADAPTED)
+    return np.exp(logs)

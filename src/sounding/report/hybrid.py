@@ -101,7 +101,7 @@ def _training(hybrid: Hybrid) -> Exhibit:
         "(2025), and does not reproduce their network. The process model is fixed at its best fit, "
         "so doubt about its parameters is part of the band's share for structure."
     )
-    rows = [
+    rows: list[list[object]] = [
         [
             "networks, each blind to one fold",
             f"{learned.settings.members}, of width {learned.settings.width}",

@@ -68,7 +68,8 @@ class WaterBalance(Process):
         return {"water": inputs["initial_wetness"] * inputs["capacity"], "snow": jnp.zeros(())}
 
     def admissible(self, inputs: Named, state: Named) -> Named:
-        return state | {"water": jnp.clip(state["water"], 0, inputs["capacity"])}
+        water = jnp.clip(state["water"], 0, inputs["capacity"])
+        return {"water": water, "snow": jnp.maximum(state["snow"], 0)}
 
     def step(self, inputs: Named, state: Named, weather: Named) -> tuple[Named, Named]:
         temperature, capacity = weather["temperature"], inputs["capacity"]

@@ -96,8 +96,8 @@ class Hindcast(ForecastSection):
             name: _best_inputs(other, _of_site(results, name))
             for name, other in study.others.items()
         }
-        sites, groups = _sites(study, inputs), {}
-        options = dict(study.network) | {"seed": self.seed}
+        options: dict[str, Any] = dict(study.network, seed=self.seed)
+        sites, groups = _sites(study, inputs), dict[str, Any]()
         for name, physics in _NETWORKS.items():
             with study.placing("forecast"):
                 found = train_hybrid(
