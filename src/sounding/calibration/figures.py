@@ -11,7 +11,8 @@ from scipy import special
 from sounding.errors import InputError, suggest
 from sounding.plotting import BLUE, GREY, ORANGE, label, panels
 from sounding.problem.memory import LONG, autocorrelation, memory
-from sounding.problem.residuals import SCORES, Residuals, positions, series_axis, usual_step
+from sounding.problem.residuals import SCORES, Residuals
+from sounding.problem.series import arranged, mean_step, series_axis
 from sounding.typing import Array
 
 if TYPE_CHECKING:
@@ -143,12 +144,12 @@ def _checks(axes: list[Any], name: str, fit: xr.Dataset, model: Residuals) -> No
     shape.plot(scores, ordered, ".", color=BLUE, ms=3, rasterized=True)
     shape.axline((0, 0), slope=1, color=GREY, lw=0.8)
     shape.set(xlabel="Gaussian quantile", ylabel="quantile of residuals")
-    if (along := series_axis(standard)) is None:
+    if (along := series_axis(standard := arranged(standard))) is None:
         lags.remove()
         return
-    series = standard.sortby(standard[along]).transpose(along, ...).values
+    series = standard.values
     found = autocorrelation(series)[: max(int(2 * memory(series)), 15)]
-    distance = np.arange(len(found)) * usual_step(positions(standard, along))
+    distance = np.arange(len(found)) * mean_step(standard)
     lags.plot(distance, found, color=BLUE, label="residuals")
     lags.plot(
         distance, np.append(1, model.correlation(distance[1:])), "--", color=ORANGE, label="model"

@@ -11,9 +11,9 @@ from sounding.calibration.importance import explained
 from sounding.errors import InputError
 from sounding.problem.alignment import Stencil
 from sounding.problem.distributions import Distribution, LogNormal, LogUniform, Uniform
-from sounding.problem.memory import LONG, memory
+from sounding.problem.memory import LONG, SHORT, memory
 from sounding.problem.observations import Observed
-from sounding.problem.residuals import positions, series_axis, usual_step
+from sounding.problem.series import arranged, positions, series_axis, usual_step
 from sounding.typing import Array, Floats
 
 
@@ -48,6 +48,7 @@ class Likelihood:
         self._log_slope, self._usual = np.log(slope).sum(), np.abs(self.values).mean() or 1.0
         self._spread = np.std(self.transformed) or self._usual * slope.mean()
         self.stated, self.long = observed.error is not None, len(self.rows) >= LONG
+        self.shows_memory = len(self.rows) >= (LONG if self.stated else SHORT)
         self._error = self.at_rows(observed.error) * slope if self.stated else np.ones_like(slope)
         self.extra = self.at_rows(observed.discrepancy) * slope
         self._shapes = None
@@ -191,8 +192,8 @@ class Likelihood:
         Their correlation leaves them worth at `least` so many independent values.
         """
         span = 1.0 if isinstance(self.model.memory, str) else self.model.memory
-        if self.model.memory == "auto":
-            span = memory(self.laid_out(z).values.ravel()[self.layout])
+        if self.model.memory == "auto" and self.shows_memory:
+            span = memory(arranged(self.laid_out(z)).values)
             span = min(span, max(len(z) / least, 1)) if least else span
         widen = self.long and self.model.scale == "auto" and self.understated(z)
         return float(1 / span / (np.mean(z**2) if widen else 1))

@@ -128,7 +128,7 @@ class Target:
 
     def tempering(self, normal: Floats, least: float = 0) -> Floats:
         """Each output's weight, judged from its residuals at the best point known."""
-        if not any(part.long for part in self.likelihoods.values()):
+        if not any(part.shows_memory for part in self.likelihoods.values()):
             return np.array([p.weight(np.zeros(len(p.rows))) for p in self.likelihoods.values()])
         return self.weights(self.standardised(normal[None])[0], least)
 

@@ -1,24 +1,25 @@
 """How observations scatter about a simulation, in a form that can give new ones."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy import special
 
 from sounding.errors import InputError
 from sounding.problem.error_model import BoxCox
-from sounding.problem.memory import autocorrelation, memory
-from sounding.problem.observations import Observed, is_ordered
+from sounding.problem.memory import SHORT, autocorrelation, memory
+from sounding.problem.observations import Observed
+from sounding.problem.series import arranged, mean_step, positions, series_axis
 from sounding.typing import Floats
 
 SCORES = np.linspace(-4, 4, 81)
 _CLASS_EDGES = np.array([0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 0.96])  # Finer where floods are.
-_PER_CLASS = 40
-_MEMBERS = ("run", "chain", "draw")
+PER_CLASS = 40
+_CLEARLY = 1.64  # Standard errors. It costs less to see a trend in the spread than to miss one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +48,18 @@ class Residuals:
         known = np.isfinite(residuals)
         if known.sum() < 2:
             raise InputError("too few observations lie where there is a simulation", "Give more")
-        independent = known.sum() / memory(residuals)
-        most = min(known.sum() / _PER_CLASS, independent / 2)
-        levels, spreads = _spread_by_class(level[known], residuals[known], int(most))
-        standard = residuals / _spread_at(level, levels, spreads)
+        independent = known.sum() / memory(arranged(observed.values.copy(data=residuals)).values)
+        most = min(known.sum() / PER_CLASS, independent / 2)
+        most = max(most, 2 * grows(level[known], residuals[known], independent))
+        levels, spreads = spread_by_class(level[known], residuals[known], int(most))
+        standard = residuals / spread_at(level, levels, spreads)
         # Few independent values leave their own centre and spread in doubt.
         doubt = special.stdtrit(independent - 1, 0.95) / special.ndtri(0.95)
         spreads = spreads * min(doubt * np.sqrt(1 + 1 / independent), 2)
-        return cls.of(observed, levels, spreads, standard[known], standard)
+        # A dry river that is simulated dry says nothing of how its flows scatter.
+        dry = (observed.values.values == 0) & (level < transform(np.array(transform.offset)))
+        telling = known & ~dry if (known & ~dry).sum() >= PER_CLASS else known
+        return cls.of(observed, levels, spreads, standard[telling], standard)
 
     @classmethod
     def of(
@@ -69,9 +74,9 @@ class Residuals:
         """From a sample of `standard` errors, and a `series` of them or their correlation time."""
         values, quantiles = observed.values, _quantiles(np.ravel(standard))
         shares, times = np.array([[1.0], [time]])
-        if series is not None and (axis := series_axis(values)) is not None:
-            scores = values.copy(data=np.interp(series, quantiles, SCORES))
-            shares, times = _two_times(scores, axis)
+        if series is not None:
+            scores = arranged(values.copy(data=np.interp(series, quantiles, SCORES)))
+            shares, times = _two_times(scores)
         transform = observed.model.box_cox(values.values)
         positive = transform.power != 1 and float(values.min()) >= 0
         floor = 0.0 if positive else -np.inf
@@ -85,7 +90,7 @@ class Residuals:
         return simulated.copy(data=np.maximum(values, self.floor))
 
     def spread(self, level: Floats) -> Floats:
-        return _spread_at(level, self.levels, self.spreads)
+        return spread_at(level, self.levels, self.spreads)
 
     def correlation(self, lags: Floats) -> Floats:
         return self.shares @ _decay(lags, self.times[:, None])
@@ -122,31 +127,20 @@ class Residuals:
         return cls(transform, levels, spreads, quantiles, shares, times, data.attrs["floor"])
 
 
-def series_axis(values: xr.DataArray) -> Hashable | None:
-    """The dimension of dates, or else the first one that has an order."""
-    axes = [values[dim] for dim in values.dims if dim not in _MEMBERS and values.sizes[dim] > 1]
-    ordered = sorted(filter(is_ordered, axes), key=lambda axis: axis.dtype.kind != "M")
-    return ordered[0].name if ordered else None
-
-
-def positions(values: xr.DataArray, axis: Hashable) -> Floats:
-    """A coordinate as numbers: days, for dates."""
-    labels = values[axis].values
-    if labels.dtype.kind == "M":
-        return (labels - labels.min()) / np.timedelta64(1, "D")
-    return labels.astype(float)
-
-
-def usual_step(places: Floats) -> float:
-    steps = np.diff(np.unique(places))
-    return float(np.median(steps)) if len(steps) else 1.0
+def grows(level: Floats, residuals: Floats, independent: float) -> bool:
+    """Whether residuals are larger where the simulation is, by their rank correlation."""
+    sizes = np.abs(residuals)
+    if len(level) < SHORT or not (np.ptp(level) and np.ptp(sizes)):
+        return False
+    ranks = pd.DataFrame({"level": level, "size": sizes}).corr("spearman")
+    return bool(ranks.values[0, 1] * np.sqrt(independent - 1) > _CLEARLY)
 
 
 def _decay(lags: Floats, times: Floats) -> Floats:
     return np.where(times > 0, np.exp(-lags / np.where(times > 0, times, 1)), 0)
 
 
-def _spread_by_class(level: Floats, residuals: Floats, most: int) -> tuple[Floats, Floats]:
+def spread_by_class(level: Floats, residuals: Floats, most: int) -> tuple[Floats, Floats]:
     """The mean size of the residuals in classes of the simulated level."""
     shares = _CLASS_EDGES if most >= 25 else np.linspace(0, 1, min(max(most, 1), 8) + 1)[1:-1]
     edges = np.quantile(level, shares)
@@ -156,7 +150,7 @@ def _spread_by_class(level: Floats, residuals: Floats, most: int) -> tuple[Float
     return levels, np.maximum(spreads, 1e-3 * sizes.mean() + 1e-300)
 
 
-def _spread_at(level: Floats, levels: Floats, spreads: Floats) -> Floats:
+def spread_at(level: Floats, levels: Floats, spreads: Floats) -> Floats:
     """Beyond the last class it goes on growing, as it did over the upper half of them."""
     middle = (len(levels) - 1) // 2
     growth = max(spreads[-1] - spreads[middle], 0) / ((levels[-1] - levels[middle]) or 1)
@@ -173,14 +167,14 @@ def _quantiles(sample: Floats) -> Floats:
     return np.interp(SCORES, scores, ordered) + beyond
 
 
-def _two_times(scores: xr.DataArray, axis: Hashable) -> tuple[Floats, Floats]:
+def _two_times(scores: xr.DataArray) -> tuple[Floats, Floats]:
     """The shares and times of the two decaying parts that best match the autocorrelation."""
-    places = positions(scores, axis)
-    series = scores.isel({axis: np.argsort(places)}).transpose(axis, ...).values
-    if (span := memory(series)) == 1:
+    series = scores.values
+    if series_axis(scores) is None or (span := memory(series)) == 1:
         return np.ones(1), np.zeros(1)
     found = autocorrelation(series)[1 : int(3 * span) + 2]
-    lags = np.arange(1.0, len(found) + 1)
+    if not len(lags := np.arange(1.0, len(found) + 1)):
+        return np.ones(1), np.zeros(1)
     times = np.append(0, np.geomspace(0.3, 3 * span, 30))
     curves, weights = _decay(lags, times[:, None]), 1 / lags
     fits = []
@@ -190,4 +184,4 @@ def _two_times(scores: xr.DataArray, axis: Hashable) -> tuple[Floats, Floats]:
             share = np.clip((weights * extra) @ wanted / ((weights * extra) @ extra), 0, 1)
             fits.append((weights @ (wanted - share * extra) ** 2, share, [quick, slow]))
     _, share, pair = min(fits)
-    return np.array([1 - share, share]), times[pair] * usual_step(places)
+    return np.array([1 - share, share]), times[pair] * mean_step(scores)
