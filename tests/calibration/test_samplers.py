@@ -12,6 +12,8 @@ from scipy import stats
 import sounding as sd
 from sounding.calibration import choice, members, population, target, tempering
 from sounding.calibration.mixture import Mixture
+from sounding.report.calibration import with_calibration
+from sounding.report.page import Report
 
 ERROR = 4 / np.sqrt(400)
 PLANE = sd.Prior(a=sd.Normal(0, 1), b=sd.Normal(0, 1))
@@ -230,6 +232,53 @@ def test_a_table_is_resampled_or_else_emulated_and_must_come_from_the_prior():
 def test_what_the_simulator_offers_picks_the_method():
     simulators = [SUM, sd.evaluate(SUM, PLANE.sample(9)), lambda a, b: time.sleep(0.03) or a]
     assert [choice.kind_of(each, PLANE) for each in simulators] == ["fast", "table", "slow"]
+
+
+def test_a_resumed_calibration_keeps_its_route_when_the_machine_is_busier(tmp_path, monkeypatch):
+    options = {"effective": 50, "checkpoint": tmp_path / "sampler.nc"}
+    plain = sd.Function(lambda a, b: a + b, batch=256)
+    first = sd.calibrate(plain, PLANE, seen(1, 1), **options)
+
+    def busy(*arguments):
+        runs = sd.evaluate(*arguments)
+        runs.records["seconds"][:] = 2 * choice.SLOW
+        return runs
+
+    monkeypatch.setattr(choice, "evaluate", busy)
+    assert choice.kind_of(plain, PLANE) == "slow"
+    again = sd.calibrate(plain, PLANE, seen(1, 1), **options)
+    assert again.emulator is None
+    xr.testing.assert_equal(again.draws, first.draws)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: sd.Observations(y=4.2), "Give Observed"),
+        (lambda: sd.Observed(["n/a"]), "not a number"),
+        (lambda: sd.Observed([1, 2], [1, 2, 3]), "does not fit 2 observations"),
+        (lambda: sd.calibrate(SUM, seen(0, 1), PLANE), "the prior is a"),
+        (lambda: sd.forecast(SUM, PLANE), "cannot forecast from a Prior"),
+        (lambda: sd.forecast(SUM, None, seed=-1), "seed"),
+        (lambda: sd.forecast(SUM, None, draws=100.5), "100.5 draws"),
+    ],
+)
+def test_slips_in_python_name_their_remedy(mistake, message):
+    with pytest.raises(sd.InputError, match=message):
+        mistake()
+
+
+def test_the_report_judges_narrowing_on_each_priors_own_scale(tmp_path):
+    wide = sd.LogUniform(1e-3, 1e3)
+    prior = sd.Prior(**{"rate": wide, "β": sd.Uniform(0, 1), "a/b": sd.Uniform(0, 1)})
+    model = sd.Function(lambda **v: np.c_[np.log(v["rate"]), v["β"], v["a/b"]], batch=256)
+    found = sd.calibrate(model, prior, seen([-3, 0.5, 1], [1, 0.01, 0.02]), effective=50)
+    report = with_calibration(Report("", ""), {"": found}, {"": prior}, {}, {})
+    assert "say most about β" in report.answer
+    assert "outer twentieth of the prior of a/b." in report.evidence[0].text
+    found.save(tmp_path / "posterior.nc")
+    assert "β" in sd.load(tmp_path / "posterior.nc")["posterior"]
+    assert list(sd.SampledPosterior.load(tmp_path / "posterior.nc").draws) == list(prior)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Choosing a method of calibration from what the simulator offers."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from sounding.calibration.sampled import SampledPosterior
@@ -12,6 +14,7 @@ from sounding.ensemble.running import evaluate
 from sounding.ensemble.runs import Runs
 from sounding.errors import InputError, suggest
 from sounding.fields.pde import PDE
+from sounding.io.results import load_groups
 from sounding.problem.error_model import ErrorModel
 from sounding.problem.observations import Observations
 from sounding.problem.posterior import Posterior
@@ -35,7 +38,7 @@ AUTO = {
     "fast": ("sampling:by_smc", "the simulator is quick, and tempering copes with several modes"),
 }
 SLOW = 0.02  # Seconds for a run. A sampler needs some tens of thousands.
-_TRIALS = 3
+_TRIALS, _LEEWAY = 3, 5
 
 
 def calibrate(
@@ -55,7 +58,13 @@ def calibrate(
         raise InputError(problem, suggest(method, ["auto", *offered]))
     if isinstance(simulator, PDE) and any(o.model != ErrorModel() for o in observations.values()):
         raise InputError("a PDE's errors are Gaussian", "Leave out the error model")
-    path, reason = AUTO[kind_of(simulator, prior)] if method == "auto" else (offered[method], "")
+    if not isinstance(prior, Prior):
+        problem = f"the prior is a {type(prior).__name__}"
+        raise InputError(problem, "Give the simulator, a Prior, and then Observations")
+    if method == "auto":
+        path, reason = AUTO[kind_of(simulator, prior, _slow_from(options))]
+    else:
+        path, reason = offered[method], ""
     module, name = path.split(":")
     function = getattr(import_module(f"sounding.calibration.{module}"), name)
     posterior = function(simulator, prior, observations, **options)
@@ -63,7 +72,16 @@ def calibrate(
     return replace(posterior, reason=reason) if explain else posterior
 
 
-def kind_of(simulator: Any, prior: Prior) -> str:
+def _slow_from(options: Mapping[str, Any]) -> float:
+    """The seconds that count as slow. A busy machine must not turn a resumed run from its route."""
+    checkpoint, store = (options.get(key) for key in ("checkpoint", "store"))
+    if checkpoint and Path(checkpoint).is_file():
+        saved = load_groups(checkpoint, "checkpoint")["checkpoint"]
+        return SLOW / _LEEWAY if saved.attrs.get("emulated") else SLOW * _LEEWAY
+    return SLOW / _LEEWAY if store and any(Path(store).glob("*")) else SLOW
+
+
+def kind_of(simulator: Any, prior: Prior, slow: float = SLOW) -> str:
     """A key of `AUTO`. A function that cannot be compiled is timed; a program counts as slow."""
     kinds = {PDE: "pde", Runs: "table", Emulator: "emulator", Traceable: "fast", Program: "slow"}
     for kind in (kind for sort, kind in kinds.items() if isinstance(simulator, sort)):
@@ -76,8 +94,8 @@ def kind_of(simulator: Any, prior: Prior) -> str:
         began = time.perf_counter()
         runs = evaluate(simulator, prior.sample(count, seed))
         seconds = float(runs.records["seconds"].mean())
-        if seconds < SLOW and runs.ok.any():
+        if seconds < slow and runs.ok.any():
             return "fast"
         if time.perf_counter() - began > 1000 * SLOW:
             break
-    return "slow" if seconds >= SLOW else "fast"
+    return "slow" if seconds >= slow else "fast"

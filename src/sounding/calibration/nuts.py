@@ -56,11 +56,13 @@ class _Nuts(Sampler):
 
     @cached_property
     def _transition(self) -> Callable[..., Any]:
+        density = jax.jit(self.target.trace)  # Traced once, however often BlackJAX asks for it.
+
         def transition(seed: Array, points: Array, root: Array, step: Array, weights: Array) -> Any:
             def one(given: tuple[Array, Array]) -> Any:
                 key, point = given
                 kernel = blackjax.nuts(
-                    lambda offset: self.target.trace(point + root @ offset, weights),
+                    lambda offset: density(point + root @ offset, weights),
                     step,
                     jnp.ones(len(point)),
                     max_num_doublings=_DOUBLINGS,

@@ -12,9 +12,8 @@ import xarray as xr
 
 from sounding.calibration.lessons import Lessons
 from sounding.calibration.moves import KINDS
-from sounding.calibration.sources import BATCH
+from sounding.calibration.sources import BATCH, Emulated
 from sounding.calibration.target import Target
-from sounding.errors import InputError
 from sounding.io.results import load_groups, save
 from sounding.typing import Floats
 
@@ -76,15 +75,13 @@ class Checkpoint:
         data = xr.Dataset(
             {k: ([f"{k}_{axis}" for axis in range(v.ndim)], v) for k, v in arrays.items()},
             attrs={"problem": self._digest, "plain": json.dumps([plain, counts])},
-        )
+        ).assign_attrs(emulated=int(isinstance(self._target.source, Emulated)))
         save({"checkpoint": data}, self._path)
 
     def load(self, features: Callable[[Floats], Floats]) -> Population | None:
         if self._path is None or not self._path.exists():
             return None
-        data = load_groups(self._path).get("checkpoint")
-        if data is None:
-            raise InputError("is not a checkpoint", "Name another file", file=self._path)
+        data = load_groups(self._path, "checkpoint")["checkpoint"]
         if data.attrs["problem"] != self._digest:
             return None
         plain, counts = json.loads(data.attrs["plain"])

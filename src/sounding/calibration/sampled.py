@@ -16,8 +16,8 @@ from sounding.calibration.likelihood import Likelihood, Simulated
 from sounding.calibration.summaries import labelled, tabulated
 from sounding.calibration.target import Target
 from sounding.emulators.emulator import Emulator
-from sounding.ensemble.runs import _original, _renamed, _storable
 from sounding.errors import InputError
+from sounding.io.names import original, respelt, storable
 from sounding.io.results import Groups, load_groups
 from sounding.problem.checks import Check, checks_of, with_checks
 from sounding.problem.observations import Observations
@@ -181,18 +181,18 @@ class SampledPosterior(Posterior):
             "prior": self.prior_draws,
         } | ({} if self.laplace is None else {"laplace": self.laplace})
         for name, data in self.fits.items():
-            groups[f"fits/{_storable(name)}"] = data
-            groups[f"residuals/{_storable(name)}"] = self.residuals[name].to_dataset()
-        return {name: _renamed(data, _storable) for name, data in groups.items()}
+            groups[f"fits/{storable(name)}"] = data
+            groups[f"residuals/{storable(name)}"] = self.residuals[name].to_dataset()
+        return {name: respelt(data, storable) for name, data in groups.items()}
 
     @classmethod
     def from_groups(cls, groups: Mapping[str, xr.Dataset]) -> Self:
         def read(name: str) -> xr.Dataset:
-            return _renamed(groups[name], _original)
+            return respelt(groups[name], original)
 
         table = read("calibration").copy()
         facts = json.loads(table.attrs.pop("facts"))
-        stored = {name: _storable(name) for name in facts["outputs"]}
+        stored = {name: storable(name) for name in facts["outputs"]}
         return cls(
             read("posterior" if "posterior" in groups else "unconverged"),
             read("prior"),

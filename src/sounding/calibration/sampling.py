@@ -43,7 +43,7 @@ def by_resampling(simulator: Any, *problem: Any, **options: Any) -> SampledPoste
     from sounding.calibration.resampling import resample, resample_table
 
     if isinstance(simulator, Runs):
-        _require_options(resample_table, options)
+        require_options(resample_table, options)
         return resample_table(simulator, *problem, **options)
     return _sampled(resample, simulator, *problem, **options)
 
@@ -59,7 +59,7 @@ def by_emulation(
     **options: Any,
 ) -> SampledPosterior:
     """SMC on an emulator of past runs, or of so many new ones."""
-    _require_options(smc, options)
+    require_options(smc, options)
     if not isinstance(simulator, Runs):
         count = runs or max(_RUNS_PER_INPUT * prior.size, _FEWEST_RUNS)
         design = prior.design(count, seed=options.get("seed", 0))
@@ -82,7 +82,7 @@ def _sampled(
     allowed: Any = None,
     **options: Any,
 ) -> SampledPosterior:
-    _require_options(sampler, options)
+    require_options(sampler, options)
     if isinstance(simulator, Runs):
         simulator = emulator_of(simulator, observations)
     workers = Processes(executor) if isinstance(executor, int) else executor
@@ -90,7 +90,7 @@ def _sampled(
         return sampler(Target(simulator, prior, observations, workers, allowed), **options)
 
 
-def _require_options(sampler: Callable[..., Any], options: dict[str, Any]) -> None:
+def require_options(sampler: Callable[..., Any], options: dict[str, Any]) -> None:
     arguments = inspect.signature(sampler).parameters.values()
     known = [argument.name for argument in arguments if argument.kind == argument.KEYWORD_ONLY]
     for key in options.keys() - known:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from copy import copy
 from typing import Any
 
 import jax.numpy as jnp
@@ -128,10 +127,7 @@ def _in_batches(simulator: Traceable) -> Any:
     """The same simulator, with a `batch` that takes `BATCH` runs."""
     if not isinstance(simulator, Autodiff):
         return JaxFunction(lambda **inputs: simulator.trace(inputs), batch=BATCH)
-    twin = copy(simulator)
-    # They share their compiled code, so that a second calibration need not compile again.
-    vars(twin).update({"_mapped": simulator._mapped} | vars(simulator), batch_size=BATCH)
-    return twin
+    return simulator.in_batches(BATCH)
 
 
 class Emulated(Source):

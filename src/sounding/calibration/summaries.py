@@ -1,14 +1,16 @@
 """Draws as labelled values, and their summary."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sounding.calibration.diagnostics import Diagnosis
 from sounding.errors import InputError
-from sounding.problem.distributions import Categorical
+from sounding.problem.distributions import Categorical, Distribution
 from sounding.problem.prior import Prior
 from sounding.typing import Floats
 
+_FURTHEST = 40  # A draw that rounds to its bound would score infinity.
 _COLUMNS = ("mean", "sd", "p05", "p50", "p95", "prior_sd", "r_hat", "effective_size")
 
 
@@ -49,6 +51,16 @@ def tabulated(
     columns = zip(_COLUMNS, np.array(list(rows.values())).T, strict=True)
     coords = {"parameter": list(rows), "unit": ("parameter", units)}
     return xr.Dataset({key: ("parameter", column) for key, column in columns}, coords)
+
+
+def normal_scores(prior: Prior, draws: xr.Dataset) -> pd.DataFrame:
+    """Draws of each continuous unknown, on the scale where its prior is a standard normal.
+
+    Their spread is the share of the prior's that is left, whether that is linear or logarithmic.
+    """
+    laws = {n: u for n, u in prior.items() if isinstance(u, Distribution) and not u.discrete}
+    scores = {n: np.ravel(u.to_normal(draws[n].values.ravel())) for n, u in laws.items() if u.size}
+    return pd.DataFrame(scores).clip(-_FURTHEST, _FURTHEST)
 
 
 def _columns(name: str, unknown: object, draws: xr.DataArray) -> dict[str, Floats]:

@@ -12,6 +12,7 @@ from sounding.calibration.mixture import Mixture
 from sounding.calibration.modes import Search
 from sounding.calibration.sampled import Evidence, SampledPosterior
 from sounding.calibration.smc import MOST_RUNS, smc
+from sounding.calibration.summaries import normal_scores
 from sounding.calibration.target import Target
 from sounding.calibration.tempering import resampled
 from sounding.emulators.hamiltonian import r_hat
@@ -103,8 +104,7 @@ def _described(target: Target, search: Search, posterior: SampledPosterior) -> x
     values = target.map.values
     slopes = (values(mode.point + nudges) - values(mode.point - nudges)).T / 2e-5
     covariance = slopes @ mode.covariance @ slopes.T
-    table = posterior.summary().sel(parameter=names)
-    reduction = 1 - table["sd"].values / table["prior_sd"].values
+    reduction = 1 - normal_scores(target.prior, posterior.draws)[names].std().to_numpy()
     columns = {
         "mode": values(mode.point),
         "sd": np.sqrt(covariance.diagonal()),

@@ -207,10 +207,7 @@ class Emulator(Linearisable):
     @classmethod
     def load(cls, path: str | Path, prior: Prior | None = None) -> Self:
         """From `save`, or from a study's results. Sensitivity and proposals need the `prior`."""
-        groups = load_groups(path)
-        if "emulator" not in groups:
-            raise InputError("holds no emulator", "Give a file with one", file=path)
-        return cls.from_groups(groups, prior)
+        return cls.from_groups(load_groups(path, "emulator"), prior)
 
     def prior(self) -> Prior:
         if self.runs.prior is None:

@@ -1,8 +1,9 @@
 """Batches and derivatives of any simulator that JAX can trace."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
@@ -39,6 +40,12 @@ class Autodiff(Traceable):
         rows = np.minimum(np.arange(self.batch_size), runs - 1)
         outputs = self._mapped({name: column[rows] for name, column in columns.items()})
         return {name: values[:runs] for name, values in outputs.items()}
+
+    def in_batches(self, size: int) -> Self:
+        """A twin with this `batch_size`. They share their compiled code."""
+        twin = copy(self)
+        vars(twin).update({"_mapped": self._mapped} | vars(self), batch_size=size)
+        return twin
 
     @cached_property
     def _mapped(self) -> Callable[..., Any]:

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import quote, unquote
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ import xarray as xr
 from sounding.ensemble import spreadsheet
 from sounding.ensemble.result import OK
 from sounding.errors import InputError
+from sounding.io.names import original, respelt, storable
 from sounding.io.results import Groups, load_groups, save
 from sounding.typing import Array, Bools
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from sounding.problem.prior import Prior
 
 _PARTS = ("inputs", "outputs", "records")
-_QUOTED = "quoted_"
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,12 +125,12 @@ class Runs:
         return figures.design(self)
 
     def to_groups(self) -> Groups:
-        groups = {f"runs/{part}": _renamed(getattr(self, part), _storable) for part in _PARTS}
+        groups = {f"runs/{part}": respelt(getattr(self, part), storable) for part in _PARTS}
         return {"runs": xr.Dataset(attrs={"digest": self._digest()})} | groups
 
     @classmethod
     def from_groups(cls, groups: Groups, prior: "Prior | None" = None) -> Self:
-        inputs, outputs, records = (_renamed(groups[f"runs/{part}"], _original) for part in _PARTS)
+        inputs, outputs, records = (respelt(groups[f"runs/{part}"], original) for part in _PARTS)
         return cls(inputs, outputs, records, prior)
 
     def save(self, path: str | Path) -> None:
@@ -139,10 +138,7 @@ class Runs:
 
     @classmethod
     def load(cls, path: str | Path, prior: "Prior | None" = None) -> Self:
-        groups = load_groups(path)
-        if "runs" not in groups:
-            raise InputError("holds no runs", "Give the results of an ensemble", file=path)
-        return cls.from_groups(groups, prior)
+        return cls.from_groups(load_groups(path, "runs"), prior)
 
     def _digest(self) -> str:
         digest = hashlib.sha256(self.ok.tobytes())
@@ -150,20 +146,3 @@ class Runs:
             values = variable.values.astype(str) if variable.dtype == object else variable.values
             digest.update(repr((name, variable.dims, variable.attrs)).encode() + values.tobytes())
         return digest.hexdigest()
-
-
-def _renamed(data: xr.Dataset, rule: Callable[[str], str]) -> xr.Dataset:
-    names: dict[Any, str] = {name: rule(str(name)) for name in {*data.variables, *data.dims}}
-    return data.rename({old: new for old, new in names.items() if old != new})
-
-
-def _storable(name: str) -> str:
-    """NetCDF refuses some names, such as those with a slash."""
-    legal = name[:1].isalnum() and name.isascii() and name.isprintable() and "/" not in name
-    if legal and name == name.strip() and not name.startswith(_QUOTED):
-        return name
-    return _QUOTED + quote(name, safe="")
-
-
-def _original(name: str) -> str:
-    return unquote(name.removeprefix(_QUOTED)) if name.startswith(_QUOTED) else name

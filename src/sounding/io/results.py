@@ -49,7 +49,10 @@ def load(path: str | Path) -> xr.DataTree:
     return tree
 
 
-def load_groups(path: str | Path) -> dict[str, xr.Dataset]:
-    """The inverse of `save`."""
+def load_groups(path: str | Path, holding: str | None = None) -> dict[str, xr.Dataset]:
+    """The inverse of `save`. A file that lacks the group `holding` is refused."""
     nodes = load(path).subtree_with_keys
-    return {name: node.to_dataset() for name, node in nodes if not node.is_root}
+    groups = {name: node.to_dataset() for name, node in nodes if not node.is_root}
+    if holding and holding not in groups:
+        raise InputError(f"holds no {holding}", "Give a file that does", file=path)
+    return groups

@@ -11,6 +11,7 @@ from sounding.prediction.adjoint import adjoint_forecast
 from sounding.prediction.propagation import propagate
 from sounding.problem.forecast import Forecast
 from sounding.problem.posterior import Posterior
+from sounding.problem.prior import Prior
 
 
 def forecast(
@@ -28,7 +29,8 @@ def forecast(
     for key in options.keys() - known:
         raise InputError(f"a forecast has no option '{key}'", suggest(key, known))
     simulators, posteriors = (
-        given if isinstance(given, Mapping) else {"": given} for given in (simulator, posterior)
+        given if isinstance(given, Mapping) and not isinstance(given, Prior) else {"": given}
+        for given in (simulator, posterior)
     )
     if not simulators or simulators.keys() != posteriors.keys():
         raise InputError("the simulators and posteriors do not pair up", "Give them the same names")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def propagate(
 ) -> Forecast:
     """`observations` are past ones, for outputs whose errors the posterior does not describe."""
     period = Period.of(period)
-    _require_options(discrepancy, most_trust, sums, draws)
+    _require_options(discrepancy, most_trust, sums, draws, seed)
     members = {}
     with progress.bar("forecast", len(posteriors)) as advance:
         for key, posterior in posteriors.items():
@@ -74,7 +75,11 @@ def propagate(
     return Forecast(bands, checks, weights=shares if len(shares) > 1 else {}, caveats=caveats)
 
 
-def _require_options(discrepancy: str | None, trust: float, sums: str | None, draws: int) -> None:
+def _require_options(
+    discrepancy: str | None, trust: float, sums: str | None, draws: int, seed: int
+) -> None:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed cannot be {seed}", "Give a whole number, 0 or more")
     if not 0 <= trust <= 1:
         raise InputError(f"most_trust cannot be {trust}", "Give a share from 0 to 1")
     if discrepancy not in (None, "seasonal"):
@@ -83,8 +88,8 @@ def _require_options(discrepancy: str | None, trust: float, sums: str | None, dr
         )
     if sums is not None:
         require_span(sums)
-    if not LEAST_DRAWS <= draws <= MOST_DRAWS:
-        raise InputError(f"cannot take {draws:,} draws", f"Ask for {LEAST_DRAWS} to {MOST_DRAWS:,}")
+    if not isinstance(draws, Integral) or not LEAST_DRAWS <= draws <= MOST_DRAWS:
+        raise InputError(f"cannot take {draws} draws", f"Ask for {LEAST_DRAWS} to {MOST_DRAWS:,}")
 
 
 def _chosen(member: Member, outputs: Sequence[str] | None, period: Period) -> list[str]:

@@ -1,12 +1,11 @@
 """A posterior pushed through the simulator."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any, Self
-from urllib.parse import quote, unquote
 
 import numpy as np
 import pandas as pd
@@ -14,10 +13,11 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from sounding.errors import InputError, suggest
+from sounding.io.names import original, respelt, storable
 from sounding.io.results import Groups, load_groups, save
 from sounding.problem import forecast_figures as figures
 from sounding.problem.checks import Check, checks_of, with_checks
-from sounding.problem.observations import Observed
+from sounding.problem.observations import Observations, Observed
 from sounding.problem.period import time_of
 from sounding.problem.scores import compared, scores_of
 from sounding.problem.sums import Sums
@@ -61,9 +61,9 @@ class Forecast:
         self, observations: Mapping[str, Observed], past: Mapping[str, Observed] | None = None
     ) -> Self:
         """This forecast beside observations that it has not seen. `past` ones give climatology."""
-        found = {}
+        observations, past, found = Observations(**observations), Observations(**past or {}), {}
         for name, band in self.quantities.items():
-            new, old = (_observing(name, band, given) for given in (observations, past or {}))
+            new, old = (_observing(name, band, given) for given in (observations, past))
             if new is not None and (data := compared(name, band, new, old)).sizes["point"]:
                 found[name] = data
         return replace(self, validation=found)
@@ -119,14 +119,14 @@ class Forecast:
         texts = {"weights": json.dumps(dict(self.weights)), "caveats": json.dumps(self.caveats)}
         groups = {"forecast": with_checks(self.final_state, self.checks).assign_attrs(texts)}
         for parent, parts in (("forecast", self.quantities), ("validation", self.validation)):
-            groups |= {f"{parent}/{_legal(k)}": _respelt(v, _legal) for k, v in parts.items()}
+            groups |= {f"{parent}/{storable(k)}": respelt(v, storable) for k, v in parts.items()}
         return groups
 
     @classmethod
     def from_groups(cls, groups: Groups) -> Self:
         def under(prefix: str) -> dict[str, xr.Dataset]:
             names = [name for name in groups if name.startswith(prefix)]
-            return {_given(k.removeprefix(prefix)): _respelt(groups[k], _given) for k in names}
+            return {original(k.removeprefix(prefix)): respelt(groups[k], original) for k in names}
 
         root = groups["forecast"]
         weights = json.loads(root.attrs.get("weights", "{}"))
@@ -140,23 +140,7 @@ class Forecast:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        groups = load_groups(path)
-        if "forecast" not in groups:
-            raise InputError("holds no forecast", "Give a file with one", file=path)
-        return cls.from_groups(groups)
-
-
-def _legal(name: str) -> str:
-    """NetCDF refuses a slash in a name, and punctuation at its start."""
-    return ("" if name[:1].isalnum() and name[:1].isascii() else "_") + quote(name, safe="")
-
-
-def _given(name: str) -> str:
-    return unquote(name.removeprefix("_"))
-
-
-def _respelt(data: xr.Dataset, rule: Callable[[str], str]) -> xr.Dataset:
-    return data.rename({dim: rule(str(dim)) for dim in data.dims if rule(str(dim)) != dim})
+        return cls.from_groups(load_groups(path, "forecast"))
 
 
 def _observing(name: str, band: xr.Dataset, given: Mapping[str, Observed]) -> Observed | None:

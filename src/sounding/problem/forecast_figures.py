@@ -48,7 +48,10 @@ def _root_scale(set_scale: Any, axis: Any) -> None:
     high = axis.get_view_interval()[1]
     set_scale("function", functions=(lambda y: np.sign(y) * abs(y) ** 0.5, lambda y: y * abs(y)))
     ticks = np.outer(10 ** (np.floor(np.log10(high)) - np.arange(3)), [1, 2, 5]).ravel()
-    axis.set_ticks([0, *ticks[(high / 100 < ticks) & (ticks <= high)]])
+    kept = [0.0]
+    for tick in np.sort(ticks[ticks <= high]):
+        kept += [tick] if tick**0.5 - kept[-1] ** 0.5 > 0.11 * high**0.5 else []  # Room to label.
+    axis.set_ticks(kept)
     axis.set_major_formatter("{x:g}")
     axis.set_view_interval(0, high, ignore=True)
     axis.set_label_text(f"{axis.get_label_text()}, root scale")

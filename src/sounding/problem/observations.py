@@ -43,7 +43,10 @@ class Observed:
         interpolate: bool = False,
         model: ErrorModel | None = None,
     ) -> None:
-        self.values = xr.DataArray(values).astype(float)
+        try:
+            self.values = xr.DataArray(values).astype(float)
+        except (TypeError, ValueError) as fault:
+            raise InputError("an observation is not a number", "Give NaN for a gap") from fault
         if np.isinf(self.values).any():
             raise InputError("an observation is infinite", "Give a number, or NaN for a gap")
         self.error = None if error is None else self._spread(error, "error")
@@ -148,7 +151,11 @@ class Observed:
             sd = sd.reindex(self.values.indexes[self.values.dims[0]])
         if isinstance(sd, xr.DataArray):
             sd = sd.broadcast_like(self.values).transpose(*self.values.dims)
-        spread = self.values.copy(data=np.broadcast_to(sd, self.values.shape).astype(float))
+        try:
+            spread = self.values.copy(data=np.broadcast_to(sd, self.values.shape).astype(float))
+        except (TypeError, ValueError) as fault:
+            problem = f"the {name} does not fit {self.values.size:,} observations"
+            raise InputError(problem, "Give one number, or one for each") from fault
         if (self.values.notnull() & ~(spread >= 0)).any():
             raise InputError(f"an observation's {name} is negative or missing", "Give 0 or more")
         return spread
@@ -174,6 +181,9 @@ class Observations(Mapping[str, Observed]):
     """Measurements, each named after the output that it observes."""
 
     def __init__(self, /, **observed: Observed) -> None:
+        for name in (name for name, given in observed.items() if not isinstance(given, Observed)):
+            problem = f"'{name}' is observed by a {type(observed[name]).__name__}"
+            raise InputError(problem, "Give Observed(values, error)")
         self._observed = observed
 
     def __getitem__(self, output: str) -> Observed:

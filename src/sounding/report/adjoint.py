@@ -18,7 +18,7 @@ def laplace_exhibit(laplace: xr.Dataset) -> Exhibit:
         f"Of {len(costs)} starts, {np.sum(costs < costs.min() + 1)} came within 1 of the lowest "
         f"cost. Under importance weights {100 * laplace.efficiency:.2g} % of the Laplace "
         f"approximation's draws count, {verdict}. Uncertainty reduction is one less the "
-        "posterior's standard deviation over the prior's."
+        "posterior's standard deviation over the prior's, in normal scores."
     )
     table = laplace[["rank", "mode", "sd", "uncertainty_reduction"]].to_dataframe()
     rows = [

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 from sounding.calibration.sampled import SampledPosterior
+from sounding.calibration.summaries import normal_scores
 from sounding.problem.checks import Check
 from sounding.problem.prior import Prior
 from sounding.report.page import Exhibit, Report
 
 _MOST_ROWS = 100
+_OUTER = 1.645  # The normal score beyond which a twentieth of a prior lies.
 _METHODS = {
     "smc": "tempered sequential Monte Carlo",
     "nuts": "the no-U-turn sampler",
@@ -49,7 +52,8 @@ def with_calibration(
             f"{posterior.failures:,} of {posterior.runs:,} runs failed (mostly: "
             f"{next(iter(posterior.reasons), 'unknown')}), and their inputs count as impossible."
         )
-    lead = Report("Calibration", _answer(posterior, which), posterior.plot(), caveats, evidence)
+    answer = _answer(posterior, priors[shown], which)
+    lead = Report("Calibration", answer, posterior.plot(), caveats, evidence)
     return report.led_by(lead, report.title)
 
 
@@ -57,10 +61,17 @@ def _failed(posterior: SampledPosterior) -> Check:
     return next(check for check in posterior.checks if not check.passed)
 
 
-def _answer(posterior: SampledPosterior, which: str) -> str:
+def _narrowing(posterior: SampledPosterior, prior: Prior) -> pd.Series:
+    """The share of each prior's spread that is left."""
+    table = posterior.summary().to_dataframe()
+    plain = table["sd"] / table["prior_sd"]
+    return normal_scores(prior, posterior.draws).std().reindex(table.index).fillna(plain)
+
+
+def _answer(posterior: SampledPosterior, prior: Prior, which: str) -> str:
     table = posterior.summary().to_dataframe()
     table = table.loc[[name for name in table.index if name in posterior.inputs] or table.index]
-    narrowing = table["sd"] / table["prior_sd"]
+    narrowing = _narrowing(posterior, prior)[table.index]
     row, unit = table.loc[name := narrowing.idxmin()], table["unit"][narrowing.idxmin()]
     if narrowing.min() > 0.9:
         return (
@@ -68,25 +79,34 @@ def _answer(posterior: SampledPosterior, which: str) -> str:
         )
     digits = int(np.clip(2 + np.log10(abs(row.p50) / (row.sd or 1) + 1), 3, 8))
     median, low, high = (f"{row[key]:.{digits}g}" for key in ("p50", "p05", "p95"))
+    value = f"{median} {unit}".removesuffix(" 1").strip()
     halved = f" {(narrowing < 0.5).sum()} of {len(table)} inputs lose over half of their spread."
     return (
         f"Among the inputs{which}, the observations say most about {name}: it is "
-        f"{f'{median} {unit}'.strip()}, with a 90 % interval from {low} to {high}."
+        f"{value}, with a 90 % interval from {low} to {high}."
     ) + halved * (len(table) > 1)
 
 
 def _parameters(posterior: SampledPosterior, prior: Prior, which: str) -> Exhibit:
     table: list[list[object]] = [
-        ["input", "prior", "unit", "median", "5 %", "95 %", "sd over the prior's", "R-hat"]
+        ["input", "prior", "unit", "median", "5 %", "95 %", "spread left", "R-hat"]
     ]
+    left = _narrowing(posterior, prior)
     for name, row in posterior.summary().to_dataframe().head(_MOST_ROWS).iterrows():
         choice = name not in posterior.draws and "=" in str(name)
         levels = [f"{row[key]:.4g}" for key in ("p50", "p05", "p95")]
         levels = [f"chance {row['mean']:.2f}", "", ""] if choice else levels
         r_hat = "" if np.isnan(row.r_hat) else f"{row.r_hat:.3f}"
-        ratio = f"{row.sd / row.prior_sd:.2f}" if row.prior_sd else ""
+        ratio = f"{left[name]:.2f}" if row.prior_sd else ""
         table.append([name, prior.get(str(name), ""), row.unit, *levels, ratio, r_hat])
-    return Exhibit(f"Posterior{which}", table=table)
+    text = "The spread left is a share of the prior's, on the scale where that is Gaussian."
+    medians = normal_scores(prior, posterior.draws).median()
+    if pressed := ", ".join(medians.index[medians.abs() > _OUTER]):
+        text += (
+            f" The draws lie mostly in an outer twentieth of the prior of {pressed}. A prior may "
+            "be too narrow, or an input may be making up for a fault of the model."
+        )
+    return Exhibit(f"Posterior{which}", text, table=table)
 
 
 def _method(posterior: SampledPosterior) -> Exhibit:

@@ -110,10 +110,7 @@ class Sensitivity(Mapping[str, xr.Dataset]):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        groups = load_groups(path)
-        if "sensitivity" not in groups:
-            raise InputError("holds no sensitivity indices", "Give a file with some", file=path)
-        return cls.from_groups(groups)
+        return cls.from_groups(load_groups(path, "sensitivity"))
 
 
 def from_variances(variances: Floats, inputs: list[str]) -> xr.Dataset:

@@ -13,7 +13,7 @@ from sounding.calibration.matching.region import Region
 from sounding.calibration.matching.settings import Settings
 from sounding.calibration.matching.training import FEWEST_TO_INFER
 from sounding.calibration.sampled import SampledPosterior
-from sounding.calibration.sampling import _require_options, by_emulation, by_smc
+from sounding.calibration.sampling import by_emulation, by_smc, require_options
 from sounding.calibration.smc import smc
 from sounding.emulators.building import emulate
 from sounding.emulators.emulator import Emulator
@@ -35,7 +35,7 @@ def by_waves(
     if not (cutting := able_to_cut(observations)):
         return by_emulation(simulator, prior, observations, **options)
     own = {key: options.pop(key) for key in _OF_WAVES & options.keys()}
-    _require_options(smc, options)  # A misspelt one should not wait for the runs.
+    require_options(smc, options)  # A misspelt one should not wait for the runs.
     own.setdefault("reconcile", True)
     region = history_match(simulator, prior, cutting, **own)
     return sampled(region, observations, seed=own.get("seed", 0), **options)

@@ -23,11 +23,6 @@ if TYPE_CHECKING:
     from sounding.calibration.sampled import SampledPosterior
     from sounding.study.kinds.calibrated import CalibratedStudy
 
-_REASONS = {
-    True: "it copes with several modes; it ran on an emulator, whose variance it allows for",
-    False: "the simulator is quick, and tempering copes with several modes",
-}
-
 
 class Sampling(CalibrateSection):
     effective: Annotated[int, Field(ge=50, le=100_000)] | None = None
@@ -55,7 +50,7 @@ class Sampling(CalibrateSection):
         needs = self._needs(study, emulated)
 
         def compute(results: Groups) -> Groups:
-            from sounding.calibration.choice import calibrate
+            from sounding.calibration.choice import AUTO, calibrate
 
             versions = [group.attrs.get("digest") for group in results.values()]
             versions = [*filter(None, versions), study.emulate if emulated else None]
@@ -74,7 +69,8 @@ class Sampling(CalibrateSection):
                 if name == "calibrate":
                     raise
                 return given_up(structure, str(error))
-            groups = (replace(found, reason=_REASONS[emulated]) if automatic else found).to_groups()
+            reason = AUTO["emulator" if emulated else "fast"][1] if automatic else found.reason
+            groups = replace(found, reason=reason).to_groups()
             shutil.rmtree(folder, ignore_errors=True)
             return groups if name == "calibrate" else set_aside(groups, structure)
 
