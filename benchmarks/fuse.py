@@ -2,7 +2,7 @@
 
 python benchmarks/fuse.py reference [--all]    errors against the Fortran model
 python benchmarks/fuse.py speed                model steps a CPU second
-python benchmarks/fuse.py solver               how often a run of the prior fails
+python benchmarks/fuse.py solver [NAME ...]    how often a run of the prior fails
 python benchmarks/fuse.py rivers [NAME ...]    the default study of each real river
 """
 
@@ -15,14 +15,14 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from fuse_rivers import RIVERS, data_file
 
 import sounding as sd
-from sounding.models.fuse import PARENTS, Fuse, Structure, read_catchment, structures
+from sounding.models.fuse import PARENTS, Fuse, Structure, read_catchment
 from sounding.models.fuse.parameters import PARAMETERS
 
+HARDEST = (98, 332)  # Variable capacity over two tension stores.
 STORES = ("upper_water", "lower_water", "channel_water")
 STUDY = """\
 [model]
@@ -96,11 +96,11 @@ def speed(given):
 
 
 def solver(given):
-    forcing, rng = big_creek(), np.random.default_rng(0)
-    for structure in rng.choice(structures(), 20, replace=False):
+    forcing = big_creek()
+    for structure in given.names or [*PARENTS, 420, 602, *HARDEST]:
         model = Fuse(forcing=forcing, structure=structure)
-        runs = sd.evaluate(model, model.prior().sample(512))
-        print(*structure.options, f"{(~runs.ok).sum()} of 512 failed", flush=True)
+        runs = sd.evaluate(model, model.prior().sample(640, seed=2))
+        print(structure, f"{(~runs.ok).sum()} of 640 failed", flush=True)
 
 
 def rivers(given):

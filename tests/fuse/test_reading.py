@@ -54,6 +54,18 @@ def test_flows_are_converted(table, read, header, per_mm, choices):
         (lambda t: t.rename(columns={"Q": "Q (m3/s)"}), {}, "`area`"),
         (lambda t: t, {"area": 10}, "'Q' has no unit"),
         (lambda t: t.assign(Q=50 * t["Q"]), {}, "times the precipitation"),
+        (lambda t: t.assign(PET=28.4 * t["PET"]), {}, "evaporation averages"),
+        (
+            lambda t: t.assign(P=t["P"].mask(t.index == t.index[40], 9999)),
+            {},
+            "9,999 mm on 2000-02-10",
+        ),
+        (lambda t: t.assign(Q=t["Q"].mask(t.index == t.index[40], 9999)), {}, "flow is"),
+        (
+            lambda t: t.drop(columns="PET").assign(T=t["T"].mask(t.index == t.index[40])),
+            {"latitude": 50},
+            "temperature is missing on 2000-02-10",
+        ),
         (lambda t: t.assign(T=t["T"] + 273), {}, "mean temperature is 27"),
         (lambda t: t.rename(columns={"PET": "ET"}), {}, "no potential evaporation.*`latitude`"),
         (lambda t: t.drop(t.index[40]), {}, "from 2000-02-09 to 2000-02-11"),
@@ -67,6 +79,15 @@ def test_flows_are_converted(table, read, header, per_mm, choices):
 def test_doubtful_files_are_refused(table, read, change, choices, message):
     with pytest.raises(sd.InputError, match=message):
         read(change(table), **choices)
+
+
+def test_a_year_shows_depths_in_inches_or_metres(read):
+    rows = weather(366).to_dataframe().rename_axis("date").set_axis(["P", "PET", "T"], axis=1)
+    rows["Q"] = 0.2 + recession(rows["P"])
+    with pytest.raises(sd.InputError, match="times the precipitation"):
+        read(rows.assign(P=rows["P"] / 25.4))
+    with pytest.raises(sd.InputError, match="evaporation averages"):
+        read(rows.assign(PET=rows["PET"] / 1000))
 
 
 def test_gaps_stay_gaps(table, read):

@@ -96,6 +96,8 @@ def test_big_creek_s_false_zeros_are_neither_fitted_nor_scored(data, tmp_path):
         assert used["time"].max() == np.datetime64("2011-01-01")
         assert used.min() > 0
         assert "1,460 flows" in study.caveats({})[0]
+    (tmp_path / "study.toml").write_text(text.replace("2014", "2010"))
+    assert not read_study(tmp_path / "study.toml").caveats({})
 
 
 @pytest.mark.slow

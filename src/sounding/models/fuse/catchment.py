@@ -14,7 +14,8 @@ from sounding.io.tables import cell_error, numbers_in
 from sounding.models.fuse import columns as names
 from sounding.models.fuse.evaporation import oudin
 from sounding.models.fuse.files import beside, read_bands, read_series
-from sounding.models.fuse.forcing import step_of, unit_of, when
+from sounding.models.fuse.forcing import require_complete, step_of, unit_of, when
+from sounding.models.fuse.plausibility import require_plausible_flow, require_plausible_weather
 from sounding.models.fuse.snow import Bands
 from sounding.models.fuse.zeros import false_zeros
 
@@ -33,6 +34,7 @@ class Catchment:
     bands: Bands
     notes: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
+    dates: Mapping[str, Any] = field(default_factory=dict)  # Of the caveats about some flows.
 
 
 def read_catchment(
@@ -62,7 +64,8 @@ def read_catchment(
     if bands := bands or beside(path, "elev_bands.txt", "elev_bands.nc"):
         reader.notes.append(f"Elevation bands come from {Path(bands).name}.")
     zones = read_bands(bands) if bands else Bands()
-    return Catchment(weather, measured, zones, tuple(reader.notes), tuple(reader.caveats))
+    notes, caveats = tuple(reader.notes), tuple(reader.caveats)
+    return Catchment(weather, measured, zones, notes, caveats, reader.dates)
 
 
 @dataclass(kw_only=True)
@@ -81,6 +84,7 @@ class _Reader:
             raise InputError(f"an area cannot be {self.area}", "Give it in km2")
         self.notes: list[str] = []
         self.caveats: list[str] = []
+        self.dates: dict[str, Any] = {}
         self._area_given = self.area is not None
 
     def weather(self, table: pd.DataFrame) -> xr.Dataset:
@@ -93,7 +97,7 @@ class _Reader:
         rain = self._values(table, "precipitation", required=True)
         temperature = self._temperature(table)
         demand = self._values(table, "potential_evaporation")
-        if demand is None:
+        if estimated := demand is None:
             demand = self._estimated(time, temperature, latitude)
         water = {"units": unit_of(self.step)}
         series = {
@@ -106,7 +110,10 @@ class _Reader:
         # Records of flow often start earlier, or end later, than those of the weather beside them.
         known = np.flatnonzero(np.isfinite(rain + demand))
         span = slice(known[0], known[-1] + 1) if len(known) else slice(None)
-        return xr.Dataset(series, {"time": time}, place).isel(time=span)
+        weather = xr.Dataset(series, {"time": time}, place).isel(time=span)
+        require_complete(weather, ["temperature"] if estimated else [])
+        require_plausible_weather(weather, self.step)
+        return weather
 
     def _values(self, table: pd.DataFrame, variable: str, required: bool = False) -> Any:
         column = names.find(variable, table, self.columns)
@@ -180,7 +187,7 @@ class _Reader:
             gaps = false_zeros(flow.values, rain.values, self.step) if judged else flow.values == 0
             why = 'although the river did not run dry (set zeros = "real" if it did)'
             flow = self._without(flow, gaps, f"are 0 {why}" if judged else "are 0")
-        _require_plausible(flow, rain)
+        require_plausible_flow(flow, rain, self.step)
         return flow
 
     def _without(self, flow: xr.DataArray, gaps: Any, reason: str) -> xr.DataArray:
@@ -190,14 +197,5 @@ class _Reader:
                 f"{gaps.sum():,} flows between {first} and {last} {reason}. "
                 "They count as missing, and are neither fitted nor scored."
             )
+            self.dates[self.caveats[-1]] = flow["time"].values[gaps]
         return flow.where(~gaps)
-
-
-def _require_plausible(flow: xr.DataArray, precipitation: xr.DataArray) -> None:
-    """A wrong unit shows in every year, which a wet or a dry year does not."""
-    years = pd.DataFrame({"flow": flow, "rain": precipitation}).dropna()
-    totals = years.groupby(flow["time"].dt.year.values[years.index]).sum()
-    ratios = (totals["flow"] / totals["rain"])[totals["rain"] > 100]
-    if ratios.min() > 2.5 or ratios.max() < 1e-4:
-        remedy = 'State its unit, as in units = { flow = "m3/s" }, and check `area`'
-        raise InputError(f"the flow is {ratios.median():.3g} times the precipitation", remedy)

@@ -123,7 +123,14 @@ class FuseStudy(ProcessStudy):
 
     def caveats(self, results: Groups) -> list[str]:
         given = "The forecast takes the period's weather as given: it is not a weather forecast."
-        return [*self.river.caveats, *[given] * ("forecast" in results)]
+        periods = [self.calibration_period, *[self.forecast_period] * bool(self.forecast)]
+        unused = [
+            caveat
+            for caveat, dates in self.river.dates.items()
+            if not any(period.contains(dates).any() for period in periods)
+        ]
+        kept = [caveat for caveat in self.river.caveats if caveat not in unused]
+        return [*kept, *[given] * ("forecast" in results)]
 
     def exhibits(self, results: Groups) -> list[Exhibit]:
         return list(fuse_exhibits.exhibits(self, results))
