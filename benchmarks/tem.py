@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 import sounding as sd
@@ -93,8 +94,8 @@ def gradient(_):
     forward, backward = np.min(pairs, axis=0)
     print(f"run {1e3 * forward:.2f} ms, gradient in {len(inputs)} inputs {1e3 * backward:.2f} ms")
     print(f"ratio {backward / forward:.1f}")
-    for check in sd.check_gradient(model, {n: inputs[n] for n in model.prior()}):
-        print(check)
+    checks = sd.check_gradient(model, {name: inputs[name] for name in model.prior()})
+    print(f"{sum(check.passed for check in checks)} of {len(checks)} checks of it pass")
 
 
 def ensemble(options):
@@ -109,21 +110,20 @@ def twins(options):
     """Truths drawn from the prior. Each should fall in 90 % of the intervals, by either route."""
     for seed in range(options.truths):
         model, prior, truth, observations = twin(seed, years=6)
-        found = {}
-        for method in ("smc", "variational"):
-            start = time.process_time()
-            posterior = sd.calibrate(model, prior, observations, method=method, seed=seed + 100)
-            table = found[method] = posterior.summary().to_dataframe().loc[list(truth)]
-            inside = table["p05"].le(list(truth.values())) & table["p95"].ge(list(truth.values()))
-            refined = f", refined {posterior.laplace.attrs['refined']}" if posterior.laplace else ""
-            print(
-                f"truth {seed}, {method}: {inside.sum()} of {len(inside)} inside, converged "
-                f"{posterior.converged}{refined}, {time.process_time() - start:.0f} s"
-            )
-        one, other = found.values()
-        apart, ratio = abs(one["mean"] - other["mean"]) / one["sd"], other["sd"] / one["sd"]
-        print(f"  means at most {apart.max():.2f} sd apart")
-        print(f"  ratios of sd from {ratio.min():.2f} to {ratio.max():.2f}")
+        true, tables = pd.Series(truth), []
+        for own, method in enumerate(("smc", "variational"), 100 + 2 * seed):
+            posterior = sd.calibrate(model, prior, observations, method=method, seed=own)
+            tables.append(table := posterior.summary().to_dataframe().loc[true.index])
+            inside = true.between(table["p05"], table["p95"]).sum()
+            print(f"truth {seed}, {method}: {inside} of {len(true)} inside, {posterior.converged=}")
+        laplace = posterior.laplace[["mode", "sd"]].to_dataframe().rename(columns={"mode": "mean"})
+        inside = (abs(laplace["mean"] - true) < 1.645 * laplace["sd"]).sum()
+        print(f"  Laplace alone: {inside} inside, refined {posterior.laplace.attrs['refined']}")
+        for name, other in (("final", tables[1]), ("Laplace", laplace)):
+            apart = abs(other["mean"] - tables[0]["mean"]) / tables[0]["sd"]
+            ratio = other["sd"] / tables[0]["sd"]
+            print(f"  {name} against smc: centres within {apart.max():.2f} sd", end=", ")
+            print(f"ratios of sd from {ratio.min():.2f} to {ratio.max():.2f}")
 
 
 if __name__ == "__main__":

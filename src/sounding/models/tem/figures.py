@@ -5,21 +5,23 @@ from collections.abc import Mapping
 
 import numpy as np
 import xarray as xr
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from sounding import plotting
 
-_MOST_INPUTS = 10
+_MOST_INPUTS, _LEAST_SHARE = 10, 0.01
 
 
 def monthly_impacts(ratios: Mapping[str, xr.DataArray]) -> Figure:
     """For each output, the leading inputs' shares of its variance in each calendar month."""
     columns = min(len(ratios), 2)
     figure, axes = plotting.panels(-(-len(ratios) // columns), columns, (4.8, 3.1))
-    top = max(float(ratio.max()) for ratio in ratios.values())
+    norm = PowerNorm(0.5, 0, max(float(ratio.max()) for ratio in ratios.values()))
     for axis, (name, ratio) in zip(axes, ratios.items(), strict=False):
         leading = ratio.sortby(-ratio.mean("month"))[:_MOST_INPUTS]
-        image = axis.imshow(leading, cmap="Blues", vmin=0, vmax=top, aspect="auto")
+        leading = leading[(leading.max("month") > _LEAST_SHARE) | (np.arange(len(leading)) == 0)]
+        image = axis.imshow(leading, cmap="Blues", norm=norm, aspect="auto")
         axis.set_xticks(range(12), [calendar.month_abbr[month][0] for month in range(1, 13)])
         axis.set_yticks(range(len(leading)), map(plotting.plain, leading["input"].values))
         axis.set_title(plotting.label(name))
