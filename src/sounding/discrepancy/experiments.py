@@ -67,7 +67,7 @@ def _as_forcing(given: Any) -> xr.Dataset:
 
 def internal_discrepancy(
     model: Callable[..., Any],
-    inputs: Mapping[str, Any],
+    inputs: Mapping[Any, Any],
     sources: Sources | None = None,
     *,
     prior: Prior | None = None,

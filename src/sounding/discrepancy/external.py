@@ -85,7 +85,8 @@ class External:
 
     def _stated(self, stack: Stack, level: Floats) -> Departure:
         outputs = list(map(str, stack.template))
-        sizes = self.size if isinstance(self.size, Mapping) else dict.fromkeys(outputs, self.size)
+        given: Any = self.size
+        sizes = given if isinstance(given, Mapping) else dict.fromkeys(outputs, given)
         for name in sizes.keys() - outputs:
             raise InputError(f"there is no output '{name}'", suggest(name, outputs))
         for name in outputs - sizes.keys():

@@ -124,7 +124,7 @@ class Discrepancy:
         return [Check("perturbed runs succeed", share >= _LEAST_SUCCESS, detail)]
 
     def summary(self) -> dict[str, Any]:
-        sources = {}
+        sources: dict[str, dict[str, Any]] = {}
         for name, verdict in self.screening["verdict"].to_series().items():
             sources[name] = {"screening": str(verdict)}
             if name in self.effects:

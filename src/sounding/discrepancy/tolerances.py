@@ -51,7 +51,7 @@ class MeasuredTargets:
         scale = np.hypot(self.targets.sd, simulated[first].std(axis=0))
         if self.internal is None or len(first) == len(runs):
             closest = runs.select(first[_ranked(self.targets, simulated[first], scale)[:_CLOSEST]])
-            options = {"prior": runs.prior, "repeats": _REPEATS} | self.options
+            options: Any = {"prior": runs.prior, "repeats": _REPEATS} | self.options
             self.internal = internal_discrepancy(
                 self.model, closest.inputs, self.sources, **options
             )

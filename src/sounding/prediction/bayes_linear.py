@@ -61,7 +61,7 @@ def bayes_linear_forecast(
         stack.require_same(internal.stack)
         checks += [check for check in internal.checks if not check.passed]
         for name, effect in internal.effects.items():
-            bias, sources[name] = effect.over(columns_of(runs.inputs))
+            bias, sources[name] = effect.over({str(k): v.values for k, v in runs.inputs.items()})
             corrected = corrected + bias
     sources = {"inputs": np.atleast_2d(np.cov(corrected.T))} | sources
     beliefs = Beliefs(corrected.mean(axis=0), sum(sources.values(), np.zeros(1)))

@@ -30,7 +30,7 @@ from sounding.study.schema import Redo, Step
 from sounding.study.sections.perturbations import source_of
 
 if TYPE_CHECKING:
-    from sounding.study.kinds.simulated import SimulatorStudy
+    from sounding.study.kinds.calibrated import CalibratedStudy
     from sounding.study.sections.discrepancy import DiscrepancySection
 
 USUAL_ERROR = "5%"
@@ -39,11 +39,12 @@ USUAL_ERROR = "5%"
 @dataclass(frozen=True)
 class Analysis:
     section: "DiscrepancySection"
-    study: "SimulatorStudy"
+    study: "CalibratedStudy"
 
     def steps(self, out: Path) -> list[Step]:
         study, forecast = self.study, self.study.forecast
-        self._require_methods()
+        with study.placing("discrepancy"):
+            self._require_methods()
         sources = repr(self.sources)
         periods = [period.bounds for period in self._periods]
         rest = self.section.model_dump(exclude={"inputs", "repeats"})
@@ -73,22 +74,26 @@ class Analysis:
         return [*lines, f"The experiments at acceptable inputs take up to {most:,} runs."]
 
     def _require_methods(self) -> None:
-        study, place = self.study, {"file": self.study.file, "place": "discrepancy"}
+        study = self.study
         if study.simulator() is None:
-            raise InputError("a table of runs cannot be perturbed", "Give the simulator", **place)
+            raise InputError("a table of runs cannot be perturbed", "Give the simulator")
         if not study.calibrate or study.calibrate.method != "history-matching":
             remedy = 'Add [calibrate], with method = "history-matching"'
-            raise InputError("it is measured at the inputs that waves leave", remedy, **place)
+            raise InputError("it is measured at the inputs that waves leave", remedy)
         if study.forecast and study.forecast.method != "bayes-linear":
-            raise InputError("its forecast is Bayes linear", "Remove forecast.method", **place)
+            raise InputError("its forecast is Bayes linear", "Remove forecast.method")
         for name in study.summaries.keys() & study.observations.keys():
             remedy = "Observe the series and give a `window`, or make it an output"
-            raise InputError(f"the summary '{name}' cannot be observed", remedy, **place)
+            raise InputError(f"the summary '{name}' cannot be observed", remedy)
+
+    @property
+    def _model(self) -> Any:
+        return self.study.simulator()
 
     @cached_property
     def sources(self) -> dict[str, list[Perturbation]]:
         """The model's usual ones, as the table changes them."""
-        found = experiments.perturbable(self.study.simulator()).usual_sources()
+        found = experiments.perturbable(self._model).usual_sources()
         for name, table in self.section.sources.items():
             with self.study.placing(f"discrepancy.sources.{name}"):
                 usual, keys = found.pop(name, None), table if isinstance(table, dict) else {}
@@ -108,7 +113,7 @@ class Analysis:
         wanted = list(dict.fromkeys(vars(one)["series"] for one in every if one.part == "forcing"))
         files = [(file.forcing(), file.series or wanted) for file in self.section.forcing]
         with self.study.placing("discrepancy.forcing"):
-            return experiments.perturbable(self.study.simulator(), files or None, windows)
+            return experiments.perturbable(self._model, files or None, windows)
 
     @property
     def _periods(self) -> list[Any]:
@@ -151,9 +156,10 @@ class Analysis:
     @contextmanager
     def _running(self, out: Path) -> Iterator[dict[str, Any]]:
         """One set of workers serves every wave and experiment."""
-        study, model = self.study, self.study.simulator()
+        study, model = self.study, self._model
         executor = study.executor.executor(out) or Processes(model.workers)
-        limit = self._matching.time_limit or (study.ensemble and study.ensemble.time_limit)
+        ensemble = getattr(study, "ensemble", None)
+        limit = self._matching.time_limit or (ensemble and ensemble.time_limit)
         with executor, study.placing("discrepancy"):
             yield {"store": study.store(out), "executor": executor, "time_limit": limit} | vars(
                 study.redo
@@ -173,7 +179,7 @@ class Analysis:
     def _measure(self, out: Path, results: Groups) -> Groups:
         section, prior = self.section, self.study.prior()
         inputs = Region.from_groups(results, prior).propose(section.inputs, section.seed)
-        options = section.model_dump(include={"repeats", "screen", "seed"}) | {"prior": prior}
+        options: Any = section.model_dump(include={"repeats", "screen", "seed"}) | {"prior": prior}
         host = self._host(self._windows(results))
         with self._running(out) as running:
             found = experiments.internal_discrepancy(
@@ -187,6 +193,7 @@ class Analysis:
 
     def _forecast(self, results: Groups) -> Groups:
         study, region = self.study, Region.from_groups(results, self.study.prior())
+        assert study.forecast
         past = self._reduced(study.fitted(results), results)
         with study.placing("forecast"):
             forecast = bayes_linear_forecast(

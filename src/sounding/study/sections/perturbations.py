@@ -44,7 +44,7 @@ def source_of(name: str, table: Mapping[str, Any], usual: Perturbation | None) -
         named = str(named or (name if name in KINDS else "forcing"))
         if named not in KINDS:
             raise InputError(f"unknown kind '{named}'", suggest(named, KINDS))
-    kind = KINDS[named] if named else type(usual)
+    kind: Any = KINDS[named] if named else type(usual)
     known = [part.name for part in fields(kind)]
     for key in keys.keys() - known:
         raise InputError(f"unknown key '{key}'", suggest(key, ["kind", *known]))
