@@ -1,5 +1,6 @@
 """The rows of a flux-tower file, and the time at which each starts."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -27,7 +28,7 @@ def read_rows(
         remedy = "Unpack it, and name the half-hourly (HH), daily (DD) or monthly (MM) file"
         raise InputError("is an archive", remedy, file=path)
     # If that fails, the forgiving reader copes, or says what is wrong.
-    with suppress(ValueError, KeyError, OSError, StopIteration):
+    with suppress(ValueError, OSError, StopIteration):
         return _as_distributed(path, wanted)
     table = read_table(path, missing=_MISSING)
     table.attrs["headers"] = list(table)
@@ -47,8 +48,8 @@ def _as_distributed(path: Path, wanted: Callable[[list[str]], set[str]]) -> pd.D
     with path.open(encoding="utf-8-sig") as file:
         above, header = next(row for row in enumerate(islice(file, 20)) if row[1][0] != "#")
     headers = header.strip().split(",")
-    distinct = len(set(headers)) == len(headers) > 1
-    if not (headers[0].startswith("TIMESTAMP") and distinct) or path.stat().st_size > MAX_BYTES:
+    plain = re.fullmatch(r"TIMESTAMP\w*(,\w+)+\n", header) and len(set(headers)) == len(headers)
+    if not plain or path.stat().st_size > MAX_BYTES:
         raise ValueError
     kept = sorted(wanted(headers) | {h for h in headers if h.startswith("TIMESTAMP")})
     pieces = []
