@@ -14,6 +14,7 @@ from sounding.calibration import choice
 from sounding.calibration.population import Checkpoint
 from sounding.report import page
 from sounding.study import registry
+from sounding.study.runner import run_study
 
 RIVER = """
 [model]
@@ -254,3 +255,20 @@ def test_a_program_is_calibrated_and_forecast(folder, method):
     # A region is spread evenly over three errors either way, so it is √3 times as wide.
     wider = np.sqrt(3) if method == "history-matching" else 1
     assert z["sd"] == pytest.approx([wider * 2 * 0.42 * 0.01], rel=0.15)
+
+
+def test_a_function_whose_first_call_is_slow_is_not_emulated(folder):
+    (folder / "lazy.py").write_text(
+        "import functools, time\n"
+        "warm_up = functools.cache(lambda: time.sleep(0.1))\n"
+        "def lazy(x):\n"
+        "    warm_up()\n"
+        "    return x\n"
+    )
+    (folder / "study.toml").write_text(
+        '[model]\nkind = "python"\nfunction = "lazy.py:lazy"\n[parameters]\nx = [0, 1]\n'
+        "[observations.y]\nvalue = 0.5\nerror = 0.3\n[calibrate]\neffective = 50\n"
+    )
+    said = []
+    run_study(folder / "study.toml", say=said.append)
+    assert [line.split(":")[0] for line in said] == ["trial", "calibrate"]

@@ -52,6 +52,10 @@ class SimulatorStudy(CalibratedStudy):
         """By the time that the trial took."""
         return False
 
+    def timed(self, first: float, out: Path, executor: Any) -> float:
+        """The seconds that a run takes, given those of the trial."""
+        return first
+
     def on_emulator(self, out: Path) -> bool:
         undecided = self.samples and getattr(self.calibrate, "emulate", None) is None
         return self._surely_emulated or (undecided and self.seems_slow(out))
@@ -101,7 +105,7 @@ class SimulatorStudy(CalibratedStudy):
             runs = self._trial(self.store(out), executor)
             groups = dict(_renamed(runs.to_groups(), "runs", "trial"))
             # The store runs it afresh, in a new time, whenever the model or its files change.
-            seconds = float(runs.records["seconds"].min())
+            seconds = self.timed(float(runs.records["seconds"].min()), out, executor)
             identity = self.simulator().identity(sorted(self.prior()))
             version = digest([groups["trial"].attrs["digest"], identity, seconds])
             return groups | {"trial": xr.Dataset(attrs={"digest": version, "seconds": seconds})}
