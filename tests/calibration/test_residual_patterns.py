@@ -46,8 +46,28 @@ def test_a_long_table_of_sites_has_the_memory_of_its_grid(shuffled):
     table = table[rng.permutation(table.size)] if shuffled else table
     assert span_of(table, grid) == pytest.approx(span_of(grid, grid))
     assert span_of(table, grid) == pytest.approx(19, rel=0.3)
-    fitted = Residuals.fit(sd.Observed(table), 0 * grid)
+    fitted = Residuals.fit(sd.Observed(table), 0 * table)
     assert fitted.correlation(np.array([1, 10])) == pytest.approx([0.9, 0.9**10], abs=0.08)
+
+
+@pytest.mark.parametrize("coords", [("time", "site"), ("time",)])
+def test_a_long_table_or_replicates_can_be_calibrated_and_forecast(coords):
+    rng, axes = np.random.default_rng(0), {"time": DAYS[:30], "site": ["a", "b"]}
+    grid = xr.DataArray(np.ones((30, 2)), axes)
+    table = grid.stack(observation=list(axes)).reset_index("observation") + rng.normal(size=60)
+    if "site" not in coords:
+        grid, table = (
+            grid[:, 0].drop_vars("site"),
+            xr.DataArray(table.values, [DAYS[:30].repeat(2)]),
+        )
+    runs = sd.evaluate(
+        lambda a: {"y": a * grid}, (prior := sd.Prior(a=sd.Uniform(0, 2))).design(12)
+    )
+    emulator = sd.emulate(runs)
+    posterior = sd.calibrate(emulator, prior, sd.Observations(y=sd.Observed(table)), effective=50)
+    posterior.plot_residuals()
+    band = sd.forecast(emulator, posterior, draws=50)["y"]
+    assert band["sd"].values == pytest.approx(float(table.std()), rel=0.2)
 
 
 def test_scattered_points_in_any_order_are_seen_to_be_correlated():
@@ -93,6 +113,15 @@ def test_a_short_record_of_relative_errors_gives_a_band_that_grows(count):
         low, high = np.quantile(_new_observations(seen, truth, [40.0]), [0.05, 0.95])
         held.append(np.mean((low < (new := rng.normal(40, 4, 500))) & (new < high)))
     assert np.mean(held) > 0.75  # Errors of one size hold 0.3, this far beyond the record.
+
+
+def test_relative_errors_that_are_not_stated_widen_the_posterior_to_its_true_scatter():
+    rng, shape = np.random.default_rng(0), np.geomspace(1, 30, 2000)
+    model = sd.Function(lambda factor: np.outer(factor, shape), batch=256)
+    seen = sd.Observations(y=sd.Observed(shape * rng.normal(1, 0.15, len(shape))))
+    posterior = sd.calibrate(model, sd.Prior(factor=sd.Uniform(0.5, 2)), seen, "smc")
+    scatter = 0.15 * np.sqrt(np.sum(shape**4)) / np.sum(shape**2)  # Of the least-squares factor.
+    assert posterior.draws["factor"].std() == pytest.approx(scatter, rel=0.2)  # Or else half of it.
 
 
 def test_dry_days_do_not_narrow_the_band_of_wet_ones():

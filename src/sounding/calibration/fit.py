@@ -8,7 +8,8 @@ from sounding.calibration import laws
 from sounding.calibration.likelihood import Likelihood
 from sounding.calibration.target import Target
 from sounding.problem.checks import Check
-from sounding.problem.residuals import PER_CLASS, Residuals, grows, spread_at, spread_by_class
+from sounding.problem.residuals import Residuals
+from sounding.problem.spread import PER_CLASS, grows, spread_at, spread_by_class
 from sounding.typing import Array, Floats
 
 _SAMPLE = 100_000

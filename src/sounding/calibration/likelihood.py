@@ -11,9 +11,11 @@ from sounding.calibration.importance import explained
 from sounding.errors import InputError
 from sounding.problem.alignment import Stencil
 from sounding.problem.distributions import Distribution, LogNormal, LogUniform, Uniform
+from sounding.problem.error_model import ErrorModel
 from sounding.problem.memory import LONG, SHORT, memory
 from sounding.problem.observations import Observed
 from sounding.problem.series import arranged, positions, series_axis, usual_step
+from sounding.problem.spread import unevenness
 from sounding.typing import Array, Floats
 
 
@@ -186,14 +188,17 @@ class Likelihood:
         size = np.mean(z**2) if self.model.law == "gaussian" else np.median(z**2) / 4
         return self.scale == "known" and not explained(np.array(size), len(z), tests)
 
-    def weight(self, z: Floats, least: float = 0) -> float:
+    def weight(self, z: Floats, least: float = 0, simulated: Floats | None = None) -> float:
         """The share of the likelihood that a best fit's standardised residuals bear out.
 
-        Their correlation leaves them worth at `least` so many independent values.
+        They are left worth at `least` so many independent values. With the `simulated` values,
+        errors that grow with those are allowed for too.
         """
         span = 1.0 if isinstance(self.model.memory, str) else self.model.memory
         if self.model.memory == "auto" and self.shows_memory:
             span = memory(arranged(self.laid_out(z)).values)
+            if simulated is not None and not self.stated and self.model == ErrorModel():
+                span *= unevenness(simulated, z, len(z) / span)
             span = min(span, max(len(z) / least, 1)) if least else span
         widen = self.long and self.model.scale == "auto" and self.understated(z)
         return float(1 / span / (np.mean(z**2) if widen else 1))

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -130,12 +130,20 @@ class Target:
         """Each output's weight, judged from its residuals at the best point known."""
         if not any(part.shows_memory for part in self.likelihoods.values()):
             return np.array([p.weight(np.zeros(len(p.rows))) for p in self.likelihoods.values()])
-        return self.weights(self.standardised(normal[None])[0], least)
+        [weights] = self._batches(partial(self._weights, least), normal[None])
+        return weights
 
-    def weights(self, standardised: Floats, least: float = 0) -> Floats:
-        # With fewer values than unknowns, an unknown scale would grow to excuse any misfit.
-        free, parts = max(least, self.size + 4), self.by_output(standardised)
-        return np.array([p.weight(z, least if p.scale == "known" else free) for p, z in parts])
+    def _weights(self, least: float, outputs: Outputs, values: Mapping[str, Array]) -> Floats:
+        weights = []
+        for name, part in self.likelihoods.items():
+            # With fewer values than unknowns, an unknown scale would grow to excuse any misfit.
+            fewest = least if part.scale == "known" else max(least, self.size + 4)
+            z, simulated = (
+                part.standardised(outputs[name], values),
+                part.stencil(outputs[name].mean),
+            )
+            weights.append(part.weight(z[0], fewest, simulated[0]))
+        return np.array(weights)
 
     def _batches(self, use: Callable[..., Any], normal: Floats) -> list[Any]:
         """Batches do not depend on the number of threads, so neither does the arithmetic."""

@@ -28,10 +28,11 @@ def forecast(
     known = list(inspect.signature(propagate).parameters)[2:]
     for key in options.keys() - known:
         raise InputError(f"a forecast has no option '{key}'", suggest(key, known))
-    simulators, posteriors = (
-        given if isinstance(given, Mapping) and not isinstance(given, Prior) else {"": given}
-        for given in (simulator, posterior)
-    )
+    simulators, posteriors = _by_name(simulator), _by_name(posterior)
     if not simulators or simulators.keys() != posteriors.keys():
         raise InputError("the simulators and posteriors do not pair up", "Give them the same names")
     return propagate(simulators, posteriors, **options)
+
+
+def _by_name(given: Any) -> Mapping[str, Any]:
+    return given if isinstance(given, Mapping) and not isinstance(given, Prior) else {"": given}

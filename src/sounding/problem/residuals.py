@@ -5,21 +5,18 @@ from itertools import product
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from scipy import special
 
 from sounding.errors import InputError
 from sounding.problem.error_model import BoxCox
-from sounding.problem.memory import SHORT, autocorrelation, memory
+from sounding.problem.memory import autocorrelation, memory
 from sounding.problem.observations import Observed
 from sounding.problem.series import arranged, mean_step, positions, series_axis
+from sounding.problem.spread import PER_CLASS, grows, spread_at, spread_by_class
 from sounding.typing import Floats
 
 SCORES = np.linspace(-4, 4, 81)
-_CLASS_EDGES = np.array([0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 0.96])  # Finer where floods are.
-PER_CLASS = 40
-_CLEARLY = 1.64  # Standard errors. It costs less to see a trend in the spread than to miss one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +40,7 @@ class Residuals:
     def fit(cls, observed: Observed, simulated: xr.DataArray) -> Self:
         """To what a simulation, at the observations' coordinates, leaves unexplained."""
         transform = observed.model.box_cox(observed.values.values)
-        level = transform(observed.simulated(simulated).values)
+        level = transform(simulated.transpose(*observed.values.dims).values)
         residuals = transform(observed.values.values) - level
         known = np.isfinite(residuals)
         if known.sum() < 2:
@@ -127,34 +124,8 @@ class Residuals:
         return cls(transform, levels, spreads, quantiles, shares, times, data.attrs["floor"])
 
 
-def grows(level: Floats, residuals: Floats, independent: float) -> bool:
-    """Whether residuals are larger where the simulation is, by their rank correlation."""
-    sizes = np.abs(residuals)
-    if len(level) < SHORT or not (np.ptp(level) and np.ptp(sizes)):
-        return False
-    ranks = pd.DataFrame({"level": level, "size": sizes}).corr("spearman")
-    return bool(ranks.values[0, 1] * np.sqrt(independent - 1) > _CLEARLY)
-
-
 def _decay(lags: Floats, times: Floats) -> Floats:
     return np.where(times > 0, np.exp(-lags / np.where(times > 0, times, 1)), 0)
-
-
-def spread_by_class(level: Floats, residuals: Floats, most: int) -> tuple[Floats, Floats]:
-    """The mean size of the residuals in classes of the simulated level."""
-    shares = _CLASS_EDGES if most >= 25 else np.linspace(0, 1, min(max(most, 1), 8) + 1)[1:-1]
-    edges = np.quantile(level, shares)
-    classes = np.unique(np.searchsorted(edges, level), return_inverse=True)[1]
-    counts, sizes = np.bincount(classes), np.abs(residuals)
-    levels, spreads = (np.bincount(classes, values) / counts for values in (level, sizes))
-    return levels, np.maximum(spreads, 1e-3 * sizes.mean() + 1e-300)
-
-
-def spread_at(level: Floats, levels: Floats, spreads: Floats) -> Floats:
-    """Beyond the last class it goes on growing, as it did over the upper half of them."""
-    middle = (len(levels) - 1) // 2
-    growth = max(spreads[-1] - spreads[middle], 0) / ((levels[-1] - levels[middle]) or 1)
-    return np.interp(level, levels, spreads) + growth * np.maximum(level - levels[-1], 0)
 
 
 def _quantiles(sample: Floats) -> Floats:

@@ -120,7 +120,7 @@ def _method(posterior: SampledPosterior) -> Exhibit:
         if weight < 1:
             count = int(posterior.fits[output]["observed"].count())
             text += (
-                f" The residuals of {output} are correlated, or larger than stated, so its "
+                f" The residuals of {output} are correlated, uneven or larger than stated, so its "
                 f"{count:,} observations count as {weight * count:,.0f}."
             )
     return Exhibit("Method", text)
