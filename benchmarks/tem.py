@@ -1,10 +1,11 @@
 """The ecosystem model's skill at four towers, its equilibria, its speed, and a twin experiment.
 
     python benchmarks/tem.py towers OUT [--inner] [--method variational] [--sites US-Var ...]
+    python benchmarks/tem.py chain [--years 1 2]
     python benchmarks/tem.py equilibria | gradient | ensemble [--members N] | twins [--truths N]
 
-The first two read `data/flux` under SOUNDING_DATA. `--inner` splits the calibration years alone,
-and never sees the test years. Times are CPU seconds.
+The first three read `data/flux` under SOUNDING_DATA. `chain` and `--inner` split the calibration
+years alone, and never see the test years. Times are CPU seconds.
 """
 
 import argparse
@@ -21,8 +22,9 @@ import pandas as pd
 import xarray as xr
 
 import sounding as sd
-from sounding.models.tem import TEM, forcing_of
+from sounding.models.tem import TEM, forcing_of, observations_of, read_flux
 from sounding.study.examples.tem import weather
+from sounding.study.kinds.tem.study import TemStudy
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from tem_support import EQUILIBRIA, TOWERS, balance, twin
@@ -71,6 +73,30 @@ def report(folder):
             *(f"{key} {np.array(scores.get(key), float):.4g}" for key in keys),
             sep="  ",
         )
+
+
+def chain(options):
+    """Fit the first few calibration years, and see how many of the rest the bands hold."""
+    rows = []
+    for name, tower in TOWERS.items():
+        first, last, _ = tower.years
+        months = read_flux(tower.paths(DATA)).sel(time=slice(str(first), str(last)))
+        model = TEM(forcing=forcing_of(months), vegetation=tower.vegetation, climate_years=4)
+        every = {**observations_of(months), **observations_of(months, ["reco"])}
+        for years in options.years or (4, round((last - first + 3) / 2), last - first - 1):
+            past = months.isel(time=slice(12 * years))
+            posterior = sd.calibrate(model, model.prior(), observations_of(past), effective=50)
+            unfitted = observations_of(past, ["reco"])
+            period = (f"{first + years}-01-01", f"{last}-12-31")
+            found = sd.forecast(
+                model, posterior, period=period, observations=unfitted, **TemStudy.forecast_defaults
+            )
+            for flux, scores in found.score(every).scores().items():
+                step, count = "years" if "_per_" in flux else "months", scores["count"]
+                rows.append((step, name, years, count, count * scores["coverage90"]))
+    table = pd.DataFrame(rows, columns=["step", "site", "years", "count", "held"])
+    for keys in (["step", "site"], ["step", "years"], ["step"]):
+        print(table.groupby(keys)[["held", "count"]].sum().eval("share = held / count").round(3))
 
 
 def equilibria(_):
@@ -130,7 +156,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parts = parser.add_subparsers(required=True)
     made = {
-        f: parts.add_parser(f.__name__) for f in (towers, equilibria, gradient, ensemble, twins)
+        f: parts.add_parser(f.__name__)
+        for f in (towers, chain, equilibria, gradient, ensemble, twins)
     }
     for function, part in made.items():
         part.set_defaults(run=function)
@@ -138,6 +165,7 @@ if __name__ == "__main__":
     made[towers].add_argument("--inner", action="store_true")
     made[towers].add_argument("--method", default="auto")
     made[towers].add_argument("--sites", nargs="+", choices=TOWERS)
+    made[chain].add_argument("--years", type=int, nargs="+")
     made[ensemble].add_argument("--members", type=int, default=500_000)
     made[twins].add_argument("--truths", type=int, default=4)
     arguments = parser.parse_args()

@@ -85,7 +85,7 @@ class Predictive:
             # One score for a whole series, so that its errors cannot cancel in a sum.
             parts["emulator"] = (doubt[rows].T * rng.standard_normal(len(rows))).T
         if self.seasonal:
-            parts["discrepancy"] = self.seasonal.doubt(times, len(rows), rng)
+            parts["discrepancy"] = self.seasonal.doubt(times, runs.values, len(rows), rng)
         if self.residuals:
             simulated = xr.DataArray(sum(parts.values()), runs[0].coords, runs.dims)
             parts["residual"] = self._new(simulated, rng) - simulated.values

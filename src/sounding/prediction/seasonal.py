@@ -1,13 +1,16 @@
 """A discrepancy that repeats each year: reality = trust × simulated + a seasonal curve.
 
 Leaving out each year in turn chooses the trust, and how far the curve is shrunk towards none.
+Outside those years the curve drifts, and the trust is unknown where the model does something new.
 """
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
+from sounding.prediction.drift import Drift
 from sounding.typing import Array, Bools, Floats
 
 LEAST_YEARS = 2
@@ -31,8 +34,12 @@ def spans_enough_years(times: Array) -> bool:
     return np.ptp(times) / _YEAR > LEAST_YEARS - 0.1
 
 
+def _clock(times: Array) -> Floats:
+    return (times - np.datetime64("2000-01-01")) / _YEAR
+
+
 def _basis(times: Array) -> Floats:
-    angles = 2 * np.pi * np.outer((times - np.datetime64("2000-01-01")) / _YEAR, _HARMONICS)
+    angles = 2 * np.pi * np.outer(_clock(times), _HARMONICS)
     return np.column_stack([np.ones(len(times)), np.cos(angles), np.sin(angles)])
 
 
@@ -41,6 +48,7 @@ class Seasonal:
     """`curves` has the coefficients for each run, and `wobbles` the jackknife's doubt about them.
 
     `left_out` is the corrected mean simulation of each past year, from the other years alone.
+    `drift` is in units of `scales`, the size of its misses in each calendar month.
     """
 
     trust: float
@@ -48,6 +56,10 @@ class Seasonal:
     wobbles: Floats
     left_out: Floats
     seen: Bools  # Calendar months with observations. The others are left as simulated.
+    tried: Floats  # The least and the most that was simulated in each of them.
+    span: Array
+    scales: Floats
+    drift: Drift
 
     @classmethod
     def fit(cls, times: Array, observed: Floats, runs: Floats, most_trust: float = 1) -> Self:
@@ -74,15 +86,35 @@ class Seasonal:
         )
         wobbles = (partial - partial.mean(axis=0)) * np.sqrt((count - 1) / count)
         seen = np.isin(np.arange(12), months_of(times))
-        return cls(trust, curves.T, wobbles, observed - misses[:, chosen], seen)
+        tried = pd.Series(mean).groupby(months_of(times)).agg(["min", "max"]).reindex(range(12))
+        misses, span = misses[:, chosen], np.sort(times)[[0, -1]]
+        fitted = (trust, curves.T, wobbles, observed - misses, seen, tried.to_numpy(), span)
+        return cls(*fitted, *_drift_of(times, misses))
 
     def corrected(self, times: Array, runs: Floats) -> Floats:
         change = (self.trust - 1) * runs + self.curves @ _basis(times).T
         return runs + change * self.seen[months_of(times)]
 
-    def doubt(self, times: Array, draws: int, rng: np.random.Generator) -> Floats:
+    def doubt(self, times: Array, runs: Floats, draws: int, rng: np.random.Generator) -> Floats:
+        """Draws of what the correction lacks: of its curve, its drift and its trust."""
+        months, mean = months_of(times), runs.mean(axis=0)
         curves = rng.standard_normal((draws, len(self.wobbles))) @ self.wobbles
-        return curves @ _basis(times).T * self.seen[months_of(times)]
+        outside = (times < self.span[0]) | (times > self.span[1])  # Within, it is in the residuals.
+        drift = self.drift.draw(_clock(times), draws, rng) * self.scales[months] * outside
+        # Of a response beyond any in the past, as to a warmer climate, all or none may be real.
+        untried = mean - mean.clip(*self.tried[months].T)
+        shares = rng.normal(0, np.hypot(self.trust - 0.5, 0.5), (draws, 1))
+        return np.where(self.seen[months], curves @ _basis(times).T + drift + shares * untried, 0)
+
+
+def _drift_of(times: Array, misses: Floats) -> tuple[Floats, Drift]:
+    """A year that is mostly gaps says too little of its level."""
+    size = np.sqrt(np.mean(misses**2))
+    scales = size * monthly_factors(times, misses) if size else np.zeros(12)
+    years, standard = years_of(times), misses / (scales[months_of(times)] + 1e-300)
+    counts = np.bincount(years)
+    means = np.array([np.bincount(years, values) / counts for values in (_clock(times), standard)])
+    return scales, Drift.fit(*means[:, counts >= np.median(counts) / 2])
 
 
 def monthly_factors(times: Array, standardised: Floats) -> Floats:

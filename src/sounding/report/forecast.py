@@ -1,15 +1,18 @@
 """What a forecast adds to a report."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy import special
 
 from sounding.problem.forecast import Forecast
 from sounding.problem.period import Period, time_of
 from sounding.report.page import Exhibit, Report
 
 _MOST_FIGURES, _MOST_ROWS, _FEW = 8, 50, 10
+_BY_CHANCE = 0.05  # A sound band misses one value in ten, so one miss shows nothing.
 _SCORES = {
     "count": ("values", "{:,}"),
     "rmse": ("RMSE", "{:.3g}"),
@@ -73,8 +76,14 @@ def _answer(forecast: Forecast, name: str) -> str:
     )
     return (
         f"{answer}; against {scores['count']:,} observations that it was not fitted to it has "
-        f"{skill}, and its 90 % band holds {_percent(scores['coverage90'])} of them."
+        f"{skill}, and its 90 % band holds {_held(scores)} of them."
     )
+
+
+def _held(scores: dict[str, Any]) -> str:
+    """A few are counted, since a percentage of them would mislead."""
+    share, count = scores["coverage90"], scores["count"]
+    return _percent(share) if share and count >= _FEW else str(round(share * count) or "none")
 
 
 def _sources(forecast: Forecast, name: str) -> str:
@@ -88,10 +97,10 @@ def _misses(forecast: Forecast) -> list[str]:
     caveats = []
     for name, scores in forecast.scores().items():
         count, held = scores["count"] or 1, scores["coverage90"] or 0
-        if held < min(0.8, 0.9 - 2 * np.sqrt(0.09 / count)):
+        if held < 0.8 and special.bdtr(round(held * count), count, 0.9) < _BY_CHANCE:
             caveats.append(
-                f"The band of {_words(name)} holds only {_percent(held)} of the held-out "
-                "observations: treat it as too narrow."
+                f"The band of {_words(name)} holds {'only ' * bool(held)}{_held(scores)} of the "
+                f"{count:,} held-out observations: treat it as too narrow."
             )
         if count >= 12 and (scores.get("climatology_crps") or np.inf) < (scores["crps"] or 0):
             caveats.append(f"Climatology forecasts {_words(name)} better, by the CRPS.")
