@@ -6,7 +6,7 @@ import numpy as np
 import sounding as sd
 from sounding.models.ice import Boundary, Climate, Glacier, IceSheet
 
-LENGTH, HALF_WIDTH, SOFTNESS = 640e3, 40e3, 2e-17
+LENGTH, HALF_WIDTH = 640e3, 40e3
 RATIO = 918 / 1028
 # The least and greatest of the ensemble's Weertman models (Cornford et al. 2020), for the grounding
 # line on the centre line (km), the grounded area lost (km²) and the volume above flotation (km³).
@@ -17,15 +17,15 @@ ENSEMBLE = {
 }
 
 
-def channel(size):
-    """Cells of `size` along the flow where the grounding line goes, and 2 km across at most."""
-    ends = [0, 300e3, 380e3, 480e3, 540e3, LENGTH]
-    steps = np.round(np.diff(ends) / [12e3, 2 * size + 2e3, size, 2 * size, 8e3]).astype(int)
-    grid = sd.Mesh.rectangle(
-        (steps.sum(), HALF_WIDTH), (steps.sum(), round(HALF_WIDTH / max(size, 2e3)))
-    )
-    x = np.interp(grid.points[:, 0], np.r_[0, steps.cumsum()], ends)
-    return sd.Mesh(np.column_stack([x, grid.points[:, 1]]), grid.triangles)
+def channel():
+    """Cells of 2 km along the flow where the grounding line goes, and 1 km across its margin."""
+    x = [0, 300e3, 380e3, 550e3, LENGTH], [0, 20, 34, 119, 131]
+    y = [0, 10e3, 22e3, HALF_WIDTH], [0, 4, 16, 23]
+    grid = sd.Mesh.rectangle(*[(x[1][-1], y[1][-1])] * 2)
+    axes = [
+        np.interp(at, rows, ends) for at, (ends, rows) in zip(grid.points.T, (x, y), strict=True)
+    ]
+    return sd.Mesh(np.column_stack(axes), grid.triangles)
 
 
 def bed(mesh):
@@ -38,13 +38,13 @@ def ice1r(draft, cavity):
     return 0.2 * jnp.tanh(cavity / 75) * jnp.maximum(draft - 100, 0)
 
 
-def model(mesh, thickness, melt=0.0):
+def model(mesh, thickness, softness, melt=0.0):
     x = mesh.points[mesh.boundary_edges, 0]
     ends = [(x == 0).all(axis=1), (x == LENGTH).all(axis=1)]
     boundary = np.select(ends, [Boundary.FIXED, Boundary.FRONT], Boundary.FREE_SLIP)
     glacier = Glacier(mesh, bed(mesh), thickness, 0, boundary, ice_density=918, water_density=1028)
     climate = Climate(smb=0.3, melt=melt)
-    return IceSheet(glacier, climate=climate, drag=100, stiffness=SOFTNESS ** (-1 / 6))
+    return IceSheet(glacier, climate=climate, drag=100, stiffness=softness ** (-1 / 6))
 
 
 def measures(mesh, thickness):
@@ -57,30 +57,28 @@ def measures(mesh, thickness):
     return np.array([line / 1e3, area / 1e6, volume / 1e9])
 
 
-def settle(mesh, thickness, years, step, stages):
-    for _ in range(stages):
-        thickness = model(mesh, thickness).evolve(years / stages, step).end["thickness"]
-        print(len(thickness), "triangles:", measures(mesh, thickness).round(1), flush=True)
-    return thickness
-
-
-def steady(sizes=(4e3, 2e3)):
-    """From a rough guess, on finer and finer meshes."""
-    mesh = channel(sizes[0])
+def steady():
+    """As the protocol asks, the softness is tuned until the grounding line rests near 450 km."""
+    mesh, softness, before = channel(), 3e-17, 450
     x = mesh.centroids[:, 0]
-    surface = 75 - (x - 450e3) / 5e3 * (x > 450e3) + 1300 * np.sqrt((1 - x / 450e3).clip(min=0))
-    guess = np.minimum(surface - mesh.to_cells(bed(mesh)), surface / (1 - RATIO))
-    thickness = settle(mesh, guess, 12_000, 20, 6)
-    for size in sizes[1:]:
-        coarse, mesh = mesh, channel(size)
-        finer = coarse.interpolation(mesh.centroids) @ coarse.to_nodes(thickness)
-        thickness = settle(mesh, finer, 6_000, 20, 4)
-    return mesh, thickness
+    surface = (
+        60 - (x - 450e3) / 5e3 * (x > 450e3) + 1560 * np.sqrt(1 - (x / 450e3).clip(max=1) ** 1.5)
+    )
+    thickness = np.minimum(surface - mesh.to_cells(bed(mesh)), surface / (1 - RATIO))
+    for stage in range(20):
+        thickness = model(mesh, thickness, softness).evolve(500, 20).end["thickness"]
+        line = (found := measures(mesh, thickness))[0]
+        print(f"{500 * (stage + 1)} years, softness {softness:.3g}:", found.round(1), flush=True)
+        if stage < 16:
+            softness *= np.exp((line - 450) / 300 + (line - before) / 200)
+        before = line
+    # Such long steps leave the grounding line wandering by a cell or two.
+    return mesh, model(mesh, thickness, softness).evolve(600, 4).end["thickness"], softness
 
 
-def retreat(mesh, thickness):
+def retreat(mesh, thickness, softness):
     """The measures at 0, 50 and 100 years, with the last two of them as losses."""
-    sheet = model(mesh, thickness, ice1r)
+    sheet = model(mesh, thickness, softness, ice1r)
     start = sheet.state | {"velocity": sheet()["velocity"].values}
     run = sheet.trajectory(
         start, np.array([0.0, 50, 100]), np.array([100, 100]), states_at=[50, 100]

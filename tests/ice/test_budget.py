@@ -12,7 +12,7 @@ from sounding.fields.hessian import Linearisation
 from sounding.fields.influence import Draw
 from sounding.models import ice
 from sounding.prediction.adjoint import influences
-from sounding.prediction.adjoint_samples import compared
+from sounding.prediction.adjoint_linearity import compared
 from sounding.problem.forecast import gaussian_band
 
 TIMES, COUNTS = np.array([0.0, 2.0]), np.array([4])

@@ -30,6 +30,9 @@ class Equation:
     def pattern(self) -> Pattern:
         return self.tests.pattern(self.space, lower=self.physics.convex)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "pattern"}
+
     def prepare(self, state: State) -> tuple[Local, Any]:
         """The fields on each cell's stencil, and the known coefficients."""
         return kernels.prepare(self.physics, self.space.stencil, state)

@@ -7,7 +7,6 @@ here is in units of the stated errors.
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -115,6 +114,3 @@ class CorrelatedNoise(Noise):
         """Of the errors, whose smooth `fields` may be given."""
         smooth = self.loading @ (self.field_draws(count, rng) if fields is None else fields)
         return np.sqrt(self.variance)[:, None] * super().draws(count, rng) + smooth
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_factor"}

@@ -55,6 +55,9 @@ class Space:
         size = stencil.max() + 1
         return cls(np.arange(size), np.ones(size), np.zeros(size), stencil)
 
+    def __reduce__(self) -> tuple[type, tuple[Array, ...]]:
+        return type(self), (self.index, self.weight, self.offset, self.stencil)
+
     @cached_property
     def size(self) -> int:
         return int(self.index.max()) + 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import xarray as xr
@@ -28,7 +28,7 @@ from sounding.typing import Floats
 class Doubts(Protocol):
     """What a model may have wrong besides its calibrated fields."""
 
-    def sources(self, model: PDE, problem: InverseProblem) -> Mapping[str, Source]: ...
+    def sources(self, model: Any, problem: InverseProblem) -> Mapping[str, Source]: ...
 
 
 class AdjointForecast(Forecast):

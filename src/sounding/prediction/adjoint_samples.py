@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
-from scipy import stats
 
 from sounding.calibration.laplace import LaplacePosterior
 from sounding.ensemble.executor import Executor
@@ -24,14 +23,17 @@ from sounding.ensemble.result import Result
 from sounding.ensemble.running import evaluate, run
 from sounding.errors import ComputationError, InputError
 from sounding.fields.influence import Draw, Influence, Source
+from sounding.fields.inverse import InverseProblem
 from sounding.fields.memory import room_for
 from sounding.fields.optimise import Search
 from sounding.fields.pde import PDE
 from sounding.fields.sparse import serial_blas
 from sounding.fields.transient import Trajectory
 from sounding.io.outputs import as_outputs
+from sounding.prediction.adjoint_linearity import compared, verdict
 from sounding.problem.checks import Check
-from sounding.problem.forecast import Forecast, gaussian_band
+from sounding.problem.forecast import Forecast
+from sounding.problem.prior import Prior
 from sounding.threads import usable_cores
 from sounding.typing import Floats
 
@@ -40,10 +42,6 @@ F = TypeVar("F", bound=Forecast)
 FEWEST, MOST = 8, 2000
 # A sample's search stops at this Newton decrement, which is spread over thousands of directions.
 GOAL, MOST_STEPS = 3.0, 150
-# The bands differ if the mean moves by this many standard deviations, or that by this share.
-SHIFT, STRETCH = 0.25, 0.15
-# The chance, at any one time, of taking sampling error for a difference.
-RISK = 0.05
 LEAST_SOUND = 0.75
 
 
@@ -71,7 +69,14 @@ class Sampler(Model):
         self.workers = int(np.clip(room, 1, usable_cores()))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_gaussian": None}
+        """A worker builds the problem again, which is quicker than being sent its matrices."""
+        known = self.problem
+        parts = known.pde, Prior(**known.fields), known.observations, known.errors
+        return vars(self) | {"_gaussian": None, "problem": parts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.problem = InverseProblem(*state["problem"]).rescaled(self.optimum.tuning.scales)
 
     def identity(self, names: Sequence[str]) -> dict[str, Any]:
         return {"kind": type(self).__name__, "name": "samples", "digest": self._digest}
@@ -144,7 +149,7 @@ class Sampler(Model):
         for name in self.pde.anchored:
             outputs[name] += forecast[name]["mean"].values[0] - outputs[name][:, :1]
         bands = {k: compared(forecast[k], linear[k][runs.ok], outputs.pop(k)) for k in linear}
-        check = Check("Linearity", True, f"{detail}. {_verdict(bands)}")
+        check = Check("Linearity", True, f"{detail}. {verdict(bands)}")
         state = forecast.final_state.copy()
         for name, values in outputs.items():
             like = state.get(name, xr.DataArray())
@@ -156,50 +161,3 @@ class Sampler(Model):
         return replace(
             forecast, quantities=bands, checks=[*forecast.checks, check], final_state=state
         )
-
-
-def compared(band: xr.Dataset, linear: Floats, samples: Floats) -> xr.Dataset:
-    """Regress the samples on the linear predictions, whose mean and variance are known exactly.
-
-    The intercept is then the sampled mean, the slope stretches each source's part of the budget,
-    and the residuals add one more. The estimates' own errors are counted in that.
-    """
-    count, sd = len(samples), band["sd"].values
-    x = (linear - band["mean"].values) / np.where(sd > 0, sd, 1)
-    dx, dy = x - x.mean(axis=0), samples - samples.mean(axis=0)
-    squares = np.where(sd > 0, np.sum(dx**2, axis=0), np.inf)
-    slope = np.sum(dx * dy, axis=0) / squares
-    scatter = np.sum((dy - slope * dx) ** 2, axis=0) / (count - 2)
-    mean = samples.mean(axis=0) - slope * x.mean(axis=0)
-    of_mean, of_slope = scatter * (1 / count + x.mean(axis=0) ** 2 / squares), scatter / squares
-    stretch = np.divide(slope, sd, where=sd > 0, out=np.zeros_like(sd)) ** 2
-    parts = {str(k): stretch * band["variance"].sel(source=k).values for k in band["source"].values}
-    parts["nonlinearity"] = scatter + of_mean
-    sampled = gaussian_band(band["mean"].copy(data=mean), parts)
-
-    chance = stats.t.isf(RISK / 2, count - 2)
-    moved = abs(mean - band["mean"].values) > np.maximum(SHIFT * sd, chance * np.sqrt(of_mean))
-    change = np.sqrt(slope**2 + scatter) - sd
-    # A band is widened on suspicion, but narrowed only on proof.
-    limit = np.maximum(STRETCH * sd, (change < 0) * chance * np.sqrt(of_slope))
-    differs = bool(((moved | (abs(change) > limit)) & (sd > 0)).any())
-    both = {f"linear_{key}": band[key] for key in ("mean", "sd")}
-    both |= {f"sampled_{key}": sampled[key] for key in ("mean", "sd")}
-    for name, values in {"samples": samples, "linear_samples": linear}.items():
-        both[name] = xr.DataArray(values, dims=("sample", "time"), attrs=band["mean"].attrs)
-    if differs:
-        band = band.drop_dims("source").assign(dict(sampled.items()))
-    return band.assign(both).assign_attrs(band="sampled" if differs else "linear")
-
-
-def _verdict(bands: Mapping[str, xr.Dataset]) -> str:
-    name, band = next(iter(bands.items()))
-    last = {key: band[key].values[-1] for key in band if str(key).endswith(("_mean", "_sd"))}
-    ends = [f"{last[f'{k}_mean']:.3g} ± {last[f'{k}_sd']:.2g}" for k in ("sampled", "linear")]
-    found = f"They end at {ends[0]} for {name.replace('_', ' ')}, and the linear band at {ends[1]}."
-    differing = [k.replace("_", " ") for k, band in bands.items() if band.attrs["band"] != "linear"]
-    if not differing:
-        return f"{found} The two agree throughout, so the linear band is given."
-    limits = f"{SHIFT} standard deviations in the mean, or {STRETCH:.0%} in width"
-    given = f"the sampled band is given for {' and '.join(differing)}"
-    return f"{found} At some time they differ by over {limits}, so {given}."

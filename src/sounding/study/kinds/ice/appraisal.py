@@ -141,7 +141,8 @@ def scores(study: "IceStudy", results: Groups, glacier: Glacier) -> Iterator[Exh
         cells = f"{found['count']:,}", f"{found['rmse']:.3g}", baseline, nse
         rows.append((label, *cells, f"{found['coverage90']:.0%}"))
     text, figure = "The calibration saw none of these.", None
-    if (data := scored.get("thinning")) and study.hindcast:
+    if "thinning" in scored and study.hindcast:
+        data = scored["thinning"]
         lost = (data[["mean", "observed"]] * data["area"]).sum() * glacier.ice_density / 1e12
         text += (
             f" Thinning is the mean of the first {study.hindcast.years:g} years on the ground, in "

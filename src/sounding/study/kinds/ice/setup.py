@@ -55,7 +55,8 @@ class Setup:
             k: load_law(k, study.folder) for k in (study.model.sliding, *study.other_laws)
         }
         with naming(study.file):
-            climate, law = future and future.climate(glacier), self._laws[study.model.sliding]
+            climate = future.climate(glacier) if future else None
+            law = self._laws[study.model.sliding]
             model = IceSheet(glacier, law, climate, self._own, **self.calibrate.means(glacier))
             self._parts = model, self.calibrate.prior(model), self._fitted(results)
             if future and future.errors:

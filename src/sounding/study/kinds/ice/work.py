@@ -119,7 +119,11 @@ class Work(Setup):
             return {key: last[key].item() for key in ("mean", "sd") if band.checks[0].passed}
 
         factors, most = sorted(section.factors), self.calibrate.iterations
-        return {"l_curve": l_curve(self.restored(results), factors, future and measure, most).table}
+        return {
+            "l_curve": l_curve(
+                self.restored(results), factors, measure if future else None, most
+            ).table
+        }
 
     def export(self, results: Groups) -> Groups:
         section, glacier = self.study.export, results["glacier"]
