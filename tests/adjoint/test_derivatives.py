@@ -20,6 +20,11 @@ def test_slopes_match_the_geometric_series(tmp_path):
     assert sd.Derivatives.from_groups(found.to_groups()).ranking().equals(found.ranking())
 
 
+def test_several_sites_have_slopes_in_their_inputs():
+    found = sd.derivatives(sd.Sites.of({"a": reservoir(), "b": reservoir()}), PRIOR)["store_b"]
+    np.testing.assert_allclose(found["slope"].sel(input="first"), 0.8 ** (DAYS + 1))
+
+
 class Faulty(sd.JaxFunction):
     tangent = adjoint = 1.0
 

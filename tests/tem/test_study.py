@@ -57,6 +57,22 @@ def test_sites_share_the_vegetation_and_keep_their_own_pools_and_years(study):
     assert both.caveats({}) == ["24 months at b lack weather, and are given the usual."]
 
 
+def test_fluxes_lost_to_gaps_are_named(study, folder):
+    table = pd.read_csv(folder / "tower.csv")
+    table.assign(NEE_VUT_REF_QC=0.3, LE_F_MDS_QC=0.3).to_csv(folder / "raw.csv", index=False)
+    raw = MODEL + 'forcing = "raw.csv"\n'
+    with pytest.raises(sd.InputError, match=r"raw.csv: no month of nee.*lower `quality`"):
+        study(raw + PERIODS).fitted({})
+    assert len(study(raw + "quality = 0.3\n" + PERIODS).fitted({})) == 3
+    table.assign(NEE_VUT_REF_QC=0.3).to_csv(folder / "raw.csv", index=False)
+    assert "no month of nee or gpp or reco is 50%" in study(raw + PERIODS).caveats({})[0]
+
+
+def test_under_a_year_can_be_fitted(study):
+    short = study(ONE + PERIODS.replace("2006-12-31", "2001-08-31"))
+    assert len(short.runnable({}, "", emulated=False, fitting=True).time) == 12
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

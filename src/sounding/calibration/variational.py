@@ -40,7 +40,8 @@ def variational(
         raise InputError(f"cannot make {starts} starts", f"Ask for 1 to {_MOST_STARTS:,}")
     if not target.differentiable:
         problem = "variational assimilation needs derivatives, and only continuous scalar unknowns"
-        raise InputError(problem, 'Give a JaxFunction, a Process or a Linearisable; or use "smc"')
+        remedy = "Give a JaxFunction (in a study, `jax = true`), a Process or a Linearisable"
+        raise InputError(problem, f'{remedy}; or use "smc"')
     rng = np.random.default_rng(seed)
     search = Search.of(target, starts, rng)
     # Laplace's masses are rough, so no mode is left with too small a share to be corrected.

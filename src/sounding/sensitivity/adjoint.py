@@ -118,6 +118,8 @@ def _forcing_slopes(
     series = {
         str(k): v.values for k, v in model.forcing.items() if v.dtype.kind == "f" and v.ndim == 1
     }
+    if not series:  # As with several sites, whose forcing is a table.
+        return {}
 
     def means(forcing: dict[str, Array]) -> dict[str, Array]:
         outputs = model.trace(inputs, Disturbance(forcing=forcing))

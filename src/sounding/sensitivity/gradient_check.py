@@ -42,10 +42,11 @@ def check_gradient(
     return checks
 
 
-def require_derivatives(simulator: object) -> None:
+def require_derivatives(simulator: object) -> Linearisable:
     if not isinstance(simulator, Linearisable):
-        remedy = "Give a JaxFunction, a Process or a Linearisable"
+        remedy = "Give a JaxFunction (in a study, `jax = true`), a Process or a Linearisable"
         raise InputError("this simulator has no derivatives", remedy)
+    return simulator
 
 
 def _products(found: Mapping[str, Array], given: Mapping[str, Array]) -> Floats:

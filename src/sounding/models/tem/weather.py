@@ -56,7 +56,7 @@ def _completed(weather: xr.Dataset, co2: Co2) -> xr.Dataset:
     if co2 != "file":
         level = background_co2(time.year) if co2 == "background" else 0 * time.year + float(co2)
         weather = weather.assign(co2=level.assign_attrs(units="ppm"))
-    return weather.assign(days=time.days_in_month.astype(float).assign_attrs(units="day"))
+    return weather.assign(days=time.days_in_month.assign_attrs(units="day"))
 
 
 def with_usual_weather(weather: xr.Dataset) -> xr.Dataset:

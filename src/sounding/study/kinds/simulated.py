@@ -114,7 +114,7 @@ class SimulatorStudy(CalibratedStudy):
 
     def trial_seconds(self, out: Path) -> float:
         path = cache_paths([self._trial_step(out)], out)["trial"]
-        return load_groups(path)["trial"].attrs["seconds"] if path.exists() else 0
+        return float(load_groups(path)["trial"].attrs["seconds"]) if path.exists() else 0
 
     def _trial_inputs(self) -> list[Mapping[str, Any]]:
         """The medians, and then some draws in case the model fails there."""

@@ -12,7 +12,7 @@ from sounding.problem.checks import Check, with_checks
 from sounding.report.adjoint import laplace_exhibit, with_derivatives
 from sounding.report.page import Report
 from sounding.sensitivity.adjoint import Derivatives, derivatives
-from sounding.sensitivity.gradient_check import check_gradient
+from sounding.sensitivity.gradient_check import check_gradient, require_derivatives
 from sounding.study.parts import Part, merged
 from sounding.study.schema import Step
 from sounding.study.sections.sampling import Sampling
@@ -45,15 +45,18 @@ class AdjointSensitivity(Part):
     """At the posterior's mean if the study calibrates, and otherwise at the prior's medians."""
 
     def steps(self, study: "CalibratedStudy", out: Path) -> list[Step]:
+        structure, (model, prior) = next(iter(study.structures().items()))
+        with study.placing("sensitivity"):  # Now, since the step comes after the calibration.
+            linear = require_derivatives(model)
+
         def compute(results: Groups) -> Groups:
-            structure, (_, prior) = next(iter(study.structures().items()))
-            model, at = study.runnable(results, structure, emulated=False), {}
+            at = {}
             if study.calibrate:
                 draws = study.posterior(results, structure).sample(1000)
                 at = {str(k): float(v.mean()) for k, v in draws.items() if v.dtype.kind == "f"}
             with study.placing("sensitivity"):
-                found = derivatives(model, prior, at)
-                checks = check_gradient(model, found.inputs)
+                found = derivatives(linear, prior, at)
+                checks = check_gradient(linear, found.inputs)
             failed = [check for check in checks if not check.passed]
             passed = Check("the derivatives are right", True, f"They pass {len(checks)} tests.")
             groups = dict(found.to_groups())

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sounding.calibration.sites import Sites, at
+from sounding.ensemble.model import Model
 from sounding.ensemble.process import Process
 from sounding.errors import InputError
 from sounding.io.flux_columns import CARBON
@@ -25,6 +26,7 @@ from sounding.study.kinds.tem.sections import ModelSection
 from sounding.study.parts import Part
 
 _CLIMATE_YEARS = 30
+_LOWER_QUALITY = "Give a gap-filled file with weather for the same months, or lower `quality`"
 
 
 class TemStudy(ProcessStudy):
@@ -76,6 +78,10 @@ class TemStudy(ProcessStudy):
     def models(self) -> dict[str, Process]:
         return {"": Sites.of(self.towers) if self.model.sites else self.towers[""]}
 
+    def shortened(self, model: Any, end: Any) -> Model:
+        """Spin-up needs a year, however few months are fitted."""
+        return super().shortened(model, max(np.datetime64(end), model.time[11]))
+
     def default_prior(self, model: Any) -> Prior:
         # A range in [parameters] for a local input applies at each site, and is not also shared.
         if not self.model.sites:
@@ -109,7 +115,17 @@ class TemStudy(ProcessStudy):
         names = [name for name in self.model.outputs if name in FLUXES and name in tower]
         return {name: tower[name] for name in names if tower[name].count()}
 
+    def _too_gappy(self, site: str) -> list[str]:
+        """The fluxes that the files hold, but not well enough in any month."""
+        tower, kept = self._read[site][0], self._fluxes(site)
+        return [n for n in self.model.outputs if n in FLUXES and n in tower and n not in kept]
+
     def measured(self) -> dict[str, Observed]:
+        for name, site in self.model.places().items():
+            gappy = self._too_gappy(name)
+            if self.calibrate and gappy and not (self._fluxes(name) or self.observations):
+                file = (site.fluxes or site.forcing or [])[0]
+                raise InputError(_gappy(gappy, site.quality), _LOWER_QUALITY, file=file)
         return {
             self.named(name, site): Observed(values, model=ERRORS)
             for site in self._read
@@ -151,6 +167,9 @@ class TemStudy(ProcessStudy):
             lines.append(f"Scored but not fitted: {', '.join(self.unfitted)}.")
         return lines
 
+    def check(self) -> list[str]:
+        return [*super().check(), *self.caveats({})]
+
     def _site_facts(self, name: str, site: Any) -> list[str]:
         tower, forcing = self._read[name]
         first, last = forcing["time"].dt.strftime("%Y-%m").values[[0, -1]]
@@ -179,6 +198,15 @@ class TemStudy(ProcessStudy):
             )
             if filled := forcing.attrs["filled"] + beyond:
                 lines.append(f"{filled} months{where} lack weather, and are given the usual.")
-            if "nee" in tower and tower["nee"].attrs["source"].rpartition(": ")[2].startswith("FC"):
+            if gappy := self._too_gappy(name):
+                problem = _gappy(gappy, self.model.places()[name].quality)
+                lines.append(f"Left out{where}: {problem}. {_LOWER_QUALITY}.")
+            if "nee" in self._fluxes(name) and tower["nee"].attrs["source"].rpartition(": ")[
+                2
+            ].startswith("FC"):
                 lines.append(f"NEE{where} is the raw flux, FC, without storage or filled gaps.")
         return lines
+
+
+def _gappy(fluxes: list[str], quality: float) -> str:
+    return f"no month of {' or '.join(fluxes)} is {quality:.0%} measured or well filled"
