@@ -55,7 +55,7 @@ def twins():
         "switched off": (10, {"discrepancy": False}),
     }
     for name, (count, options) in cases.items():
-        survived, volume, errors, checked = map(
+        survived, volume, errors, checked, _ = map(
             np.array, zip(*(reservoir.twin(seed, **options) for seed in range(count)), strict=True)
         )
         covered = (np.abs(errors) < 1.645).mean(axis=1)

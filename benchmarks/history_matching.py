@@ -1,6 +1,6 @@
 """Accuracy and speed of history matching, on problems whose answers are known.
 
-    python benchmarks/history_matching.py [epidemic] [regions] [reservoirs]
+    python benchmarks/history_matching.py [epidemic] [regions] [awkward] [reservoirs]
                                           [--seeds N] [--yardstick SECONDS]
 
 Times are CPU seconds on one thread, or yardsticks if the yardstick's own time is given.
@@ -69,6 +69,15 @@ def regions(seeds, unit):
             )
 
 
+def awkward(seeds, unit):
+    """How much of the matching set is lost, by default, where smooth emulators are wrong."""
+    for function, targets in known.AWKWARD.items():
+        found = [known.matched(function, known.cube(2), targets, seed=seed) for seed in seeds]
+        lost = sorted(100 * known.lost(region, function) for region in found)
+        runs = np.median([len(region.runs) for region in found])
+        print(f"{function.__name__}: {runs:g} runs, % lost:", *(f"{one:.1f}" for one in lost))
+
+
 def _reservoirs(**inputs):
     """Daily flow from a soil store with thresholds and two reservoirs. Two inputs do nothing."""
     x, rng = list(inputs.values()), np.random.default_rng(0)
@@ -107,7 +116,7 @@ def reservoirs(seeds, unit):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (epidemic, regions, reservoirs)}
+    parts = {part.__name__: part for part in (epidemic, regions, awkward, reservoirs)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seeds", type=int, default=10)

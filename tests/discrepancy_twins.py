@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from matching_support import exact_volume
 from scipy import linalg, signal
 
 import sounding as sd
@@ -61,6 +62,7 @@ class Twin(NamedTuple):
     volume: float
     errors: np.ndarray  # Standardised, of every held-out mean and peak.
     checked: bool
+    exact_volume: float
 
 
 def twin(seed, discrepancy=True, external=0.0):
@@ -78,4 +80,5 @@ def twin(seed, discrepancy=True, external=0.0):
     )
     errors = [(future[k] - forecast[k]["mean"]) / forecast[k]["sd"] for k in future]
     checked = all(check.passed for check in forecast.checks)
-    return Twin(bool(region.contains(truth)[0]), region.volume, np.ravel(errors), checked)
+    exact = exact_volume(region, sd.evaluate(host, PRIOR.design(256, "sobol")))
+    return Twin(bool(region.contains(truth)[0]), region.volume, np.ravel(errors), checked, exact)

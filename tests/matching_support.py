@@ -1,5 +1,7 @@
 """Problems for history matching whose answers are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 from scipy import optimize, stats
@@ -115,6 +117,44 @@ SHEET = dict.fromkeys("abcd", sd.Target.between(-0.005, 0.005))
 
 def sheet_unfolded(**inputs):
     return [*(y / 0.01 + 0.5 for y in sheet(**inputs).values()), inputs["x4"], inputs["x5"]]
+
+
+def jump(x0, x1):
+    return {"y": x1 + (x0 > 0.6)}
+
+
+def pole(x0, x1):
+    return {"y": 1 / (0.01 + x0 * x1)}
+
+
+def overflow(x0, x1):
+    return {"y": np.maximum(x0 + x1 - 1.8, 0), "b": x0}
+
+
+def spike(x0, x1):
+    return {"y": 0.3 * x0 + np.exp(-((x0 - 0.62) ** 2 + (x1 - 0.33) ** 2) / 2 / 0.08**2)}
+
+
+AWKWARD = {
+    jump: {"y": sd.Target(0.7, 0.02)},
+    pole: {"y": sd.Target(80, 2)},
+    overflow: {"y": sd.Target(0.1, 0.005), "b": sd.Target(0.95, 0.01)},
+    spike: {"y": sd.Target(1.15, 0.02)},
+}
+
+
+def lost(region, function):
+    """The share of the matching set that is ruled out, by brute force."""
+    points = region.prior.sample(300_000)
+    outputs = function(**points)
+    misses = [np.abs(outputs[n] - t.value) / t.error for n, t in AWKWARD[function].items()]
+    rows = np.flatnonzero(np.max(misses, axis=0) < 3)[:4000]
+    return 1 - region.contains({name: column[rows] for name, column in points.items()}).mean()
+
+
+def exact_volume(region, runs):
+    """What perfect emulators would leave, from runs spread over the prior."""
+    return replace(region, runs=runs).matching.mean()
 
 
 def unevenness(columns):

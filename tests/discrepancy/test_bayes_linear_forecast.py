@@ -128,6 +128,9 @@ def test_in_twin_experiments_the_truth_survives_and_the_forecast_covers(external
     found = [twins.twin(seed, external=external) for seed in range(25)]
     assert holds(found) == (True, True)
     assert np.median([twin.volume for twin in found]) < 0.5
+    # The tolerances decide the volume. Emulators as good as a fifth of them add a quarter at most.
+    volumes = np.sum([(twin.volume, twin.exact_volume) for twin in found], axis=0)
+    assert volumes[0] == pytest.approx(volumes[1], rel=0.25)
 
 
 @pytest.mark.slow

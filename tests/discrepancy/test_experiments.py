@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+import discrepancy_twins as twins
 import numpy as np
 import pytest
 import xarray as xr
@@ -132,3 +133,12 @@ def test_shrinking_removes_chance_correlations_and_keeps_variances():
     np.testing.assert_allclose(shrunk.diagonal(), plain.diagonal())
     assert np.linalg.eigvalsh(shrunk).min() > 0.2
     assert np.abs(np.triu(shrunk, 1)).max() < 0.1 * np.abs(np.triu(plain, 1)).max()
+
+
+def test_an_input_whose_name_holds_a_unit_is_saved(tmp_path):
+    model = sd.perturbable(lambda rain, **x: {"y": x["k (m/s)"] * rain.sum()}, twins.FORCING)
+    found = sd.internal_discrepancy(model, {"k (m/s)": [1, 2]}, twins.SOURCES, executor=1)
+    found.save(tmp_path / "found.nc")
+    loaded = type(found).load(tmp_path / "found.nc")
+    assert list(loaded.plain.inputs) == ["k (m/s)"]
+    np.testing.assert_allclose(loaded.covariance("rain"), found.covariance("rain"))

@@ -69,6 +69,14 @@ def test_waves_are_driven_by_hand(tmp_path):
     assert region.contains(points[exact][["x", "y"]]).mean() > 0.99
 
 
+def test_names_may_hold_their_units(tmp_path):
+    points = pd.DataFrame(np.random.default_rng(0).random((30, 2)), columns=["x", "y"])
+    outputs(points).rename(columns={"x": "k (m/s)"}).to_csv(tmp_path / "runs.csv", index=False)
+    problem = PROBLEM.replace("x =", '"k (m/s)" =')
+    run(tmp_path, '[model]\nkind = "table"\nruns = "runs.csv"' + problem + MATCH)
+    assert list(summary(tmp_path)["calibration"]["parameters"]) == ["k (m/s)", "y"]
+
+
 def test_an_empty_region_fails_with_its_reason(tmp_path):
     points = pd.DataFrame(np.random.default_rng(0).random((30, 2)), columns=["x", "y"])
     outputs(points).to_csv(tmp_path / "runs.csv", index=False)

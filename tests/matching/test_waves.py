@@ -96,7 +96,7 @@ def test_later_runs_repair_an_overconfident_emulator():
     steep = replace(later, outputs=later.outputs.assign(b=later.outputs["b"] / 3))
 
     def wrongly_cut(wave):
-        """Errors of up to 0.75 of the target's deviation are let be, and 2 % of the rest."""
+        """The repair spares 2 % of runs, and errors of 3 / 4 of the target's deviation."""
         predicted, found = diagnosis.actual(wave, steep)
         return np.mean(((wave.each(found) < 2.25) & (wave.each(predicted) > 3))[:, column])
 
@@ -119,7 +119,7 @@ def test_a_stochastic_simulator_keeps_what_its_scatter_allows():
     assert region.posterior(effective=100).sample(500)["x0"].mean() == pytest.approx(0.5, abs=0.01)
 
 
-def test_matches_are_kept_where_runs_fail_and_clear_of_a_jump():
+def test_matches_are_kept_where_runs_fail_and_beside_a_jump():
     def model(x0, x1):
         return {"y": x1 + (x0 > 0.6), "flat": 0 * x0 + 2}
 
@@ -131,9 +131,10 @@ def test_matches_are_kept_where_runs_fail_and_clear_of_a_jump():
 
     targets = {"y": sd.Target(0.7, 0.02), "flat": sd.Target(2, 0.1)}
     for emulator in ("bayes-linear", "gaussian-process"):
-        region = in_waves(sd.Region.of(PRIOR, targets, waves=3, emulator=emulator), runs_at)
+        region = in_waves(sd.Region.of(PRIOR, targets, emulator=emulator), runs_at)
         points = PRIOR.sample(20_000)
         matches, clear = np.abs(model(**points)["y"] - 0.7) < 0.06, points["x0"] < 0.55
+        assert region.contains(points)[matches].mean() > 0.97
         assert region.contains(points)[matches & clear].mean() > 0.99
         assert region.volume < 0.3 and region.history()["failed"].sum() > 0
 
@@ -151,13 +152,17 @@ def test_the_truth_survives_twin_experiments_unless_its_errors_are_understated()
         seen = decay(**truth)["y"][0] + np.random.default_rng(seed).normal(0, 0.1, 60)
         settings = {"most_targets": 6, "waves": 2, "runs": 25, "seed": seed}
         region = known.matched(decay, PRIOR, {"y": sd.Observed(seen, error)}, **settings)
-        assert region.volume < 0.5
+        excess.append(region.volume - 2 * known.exact_volume(region, everywhere))
         return region.contains(truth).item()
 
+    everywhere, excess = known.quick(decay)(PRIOR.sample(3000)), []
     least = stats.binom.ppf(0.005, 30, 0.95)
     assert sum(survives(seed, 0.1) for seed in range(30)) >= least
     assert sum(survives(seed, None) for seed in range(30)) >= least
     assert sum(survives(seed, 0.03) for seed in range(10)) < 5
+    # It must not survive because little is cut. Emulators as good as 0.6 of the error widen each
+    # of two directions by √2, and 3,000 runs cannot show a volume much under 0.002.
+    assert max(excess) < 0.002
 
 
 @pytest.mark.parametrize("apart", [0.0, 0.3])

@@ -16,6 +16,7 @@ from sounding.ensemble.result import OK
 from sounding.ensemble.running import columns_of
 from sounding.ensemble.runs import Runs
 from sounding.errors import InputError, suggest
+from sounding.io.names import original, respelt, storable
 from sounding.io.results import Groups, load_groups, save
 from sounding.problem.checks import Check, with_checks
 from sounding.problem.targets import Targets
@@ -155,13 +156,14 @@ class Discrepancy:
             "discrepancy/inputs": self.plain.inputs,
             "discrepancy/plain": self.plain.outputs,
         }
-        groups |= {f"discrepancy/examples/{name}": data for name, data in self.examples.items()}
-        for name, changes in self.changes.items():
-            groups[f"discrepancy/changes/{name}"] = self.stack.labelled(changes, "run", "repeat")
-        return groups
+        changes = {k: self.stack.labelled(v, "run", "repeat") for k, v in self.changes.items()}
+        for folder, parts in {"examples": self.examples, "changes": changes}.items():
+            groups |= {f"discrepancy/{folder}/{k}": v for k, v in parts.items()}
+        return {name: respelt(data, storable) for name, data in groups.items()}
 
     @classmethod
     def from_groups(cls, groups: Groups) -> Self:
+        groups = {k: respelt(v, original) for k, v in groups.items() if k.startswith("discrepancy")}
         screening, outputs = groups["discrepancy/screening"], groups["discrepancy/plain"]
         records = xr.Dataset({"status": ("run", np.full(outputs.sizes["run"], OK))})
         changes, examples = {}, {}
@@ -179,7 +181,4 @@ class Discrepancy:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        groups = load_groups(path)
-        if "discrepancy" not in groups:
-            raise InputError("holds no discrepancy", "Give a file with one", file=path)
-        return cls.from_groups(groups)
+        return cls.from_groups(load_groups(path, "discrepancy"))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from sounding.errors import InputError
+from sounding.io.names import original, respelt, storable
 from sounding.problem import sources
 from sounding.problem.observations import Observed
 from sounding.problem.sources import Element, Source
@@ -171,13 +172,13 @@ class Targets:
         texts = {"names": self.names, "sources": [*map(sources.described, self.sources)]}
         attrs = {key: json.dumps(value) for key, value in texts.items()}
         data = xr.Dataset(arrays | dict(self.varying or {}), attrs=attrs)
-        return data.assign_attrs(widened=self.widened)
+        return respelt(data, storable).assign_attrs(widened=self.widened)
 
     @classmethod
     def from_dataset(cls, data: xr.Dataset) -> Self:
         arrays = {k: data[k].values for k in _MATRICES + _VECTORS}
         found = tuple(map(sources.restored, json.loads(data.attrs["sources"])))
-        varying = data.drop_vars(list(arrays)) or None
+        varying = respelt(data.drop_vars(list(arrays)), original) or None
         names, widened = tuple(json.loads(data.attrs["names"])), float(data.attrs.get("widened", 1))
         return cls(names, found, **arrays, varying=varying, widened=widened)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sounding.calibration.matching import audit
 from sounding.calibration.matching.driver import ACCURATE, doubt
 from sounding.calibration.matching.region import Region
 from sounding.report.page import Exhibit, Report
@@ -95,7 +96,9 @@ def _runs(region: Region) -> Exhibit:
 def _waves(region: Region) -> Exhibit:
     header = ["wave", "runs", "failed", "matching", "volume", "its error", "targets"]
     table = _table(region.history(), header, volume="{:.3g}".format, error="{:.1g}".format)
-    return Exhibit("Waves", "", region.plot_volume(), table)
+    outside = int((region.runs.records["wave"] == audit.WAVE).sum())
+    text = f"{outside} more runs were made just outside the region, to test the cuts."
+    return Exhibit("Waves", text if outside else "", region.plot_volume(), table)
 
 
 def _emulators(region: Region) -> Exhibit:

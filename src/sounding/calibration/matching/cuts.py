@@ -6,11 +6,13 @@ from typing import Self
 import numpy as np
 from scipy.spatial import KDTree
 
+from sounding.calibration.matching import diagnosis
 from sounding.calibration.matching.population import SIZE, Population
 from sounding.calibration.matching.settings import Settings
 from sounding.calibration.matching.space import Space
 from sounding.calibration.matching.wave import Wave
 from sounding.emulators.bayes_linear import Beliefs
+from sounding.ensemble.runs import Runs
 from sounding.typing import Bools, Floats
 
 
@@ -41,6 +43,11 @@ class Cuts:
         )
         volumes = (*self.volumes, (population.volume, population.error))
         return replace(cuts, population=population, volumes=volumes)
+
+    def tested(self, runs: Runs) -> Self:
+        """Itself if these runs bear out every emulator, or else cut again with some widened."""
+        waves = tuple(diagnosis.tested(wave, runs.select(runs.ok)) for wave in self.waves)
+        return self if waves == self.waves else self.of(self.space, self.settings, waves)
 
     def keep(self, points: Floats, level: float = 1.0) -> Bools:
         """Whether each point passes every wave, the last one at `level` times its cutoff."""

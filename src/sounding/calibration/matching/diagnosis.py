@@ -37,7 +37,7 @@ def tested(wave: Wave, runs: Runs, rounds: int = 5) -> Wave:
     if not rounds or not (factors > 1.02).any():
         return wave
     pairs = zip(wave.surrogates, factors.clip(1, 1e6).tolist(), strict=True)
-    wider = tuple(replace(s, widening=s.widening * f) for s, f in pairs)
+    wider = tuple(s.widened(f) for s, f in pairs)
     # On a logarithmic scale, one widening may fall short.
     return tested(replace(wave, surrogates=wider), runs, rounds - 1)
 

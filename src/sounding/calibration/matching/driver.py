@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
+from threadpoolctl import threadpool_limits
 
 from sounding import __version__, progress
-from sounding.calibration.matching import storage
+from sounding.calibration.matching import audit, storage
 from sounding.calibration.matching.region import Region
 from sounding.calibration.matching.settings import FEWEST_RUNS
 from sounding.calibration.matching.training import MOST_TRAINING, require_successes, settled
@@ -63,23 +64,55 @@ def in_waves(
 ) -> Region:
     """Go on from `region`, with a function that makes the runs of a design."""
     with progress.bar("waves") as advance:
-        while not (reason := stopping_reason(region)):
-            note(state := f"wave {len(region.waves) + 1}, in {region.volume:.3g} of the prior")
-            advance(0, state)
-            design = next_design(region)
-            if len(pd.DataFrame(design)[region.cuts.space.names].drop_duplicates()) < FEWEST_RUNS:
-                return replace(region, reason="too few different inputs are left to emulate")
-            region = _advanced(region, runs_at(design), revise, store)
-    return replace(region, reason=reason)
+
+        def announce(text: str) -> None:
+            note(text)
+            advance(0, text)
+
+        while True:
+            while not (reason := stopping_reason(region)):
+                announce(f"wave {len(region.waves) + 1}, in {region.volume:.3g} of the prior")
+                if _too_alike(region, design := next_design(region)):
+                    return replace(region, reason="too few different inputs are left to emulate")
+                region = _advanced(region, runs_at(design), revise, store)
+            announce(f"checking what {len(region.waves)} waves ruled out")
+            region, refuted = _audited(region, runs_at, store)
+            if not refuted:
+                return replace(region, reason=stopping_reason(region) or reason)
+
+
+@threadpool_limits.wrap(1, "blas")
+def _audited(
+    region: Region, runs_at: Callable[[Mapping[str, Array]], Runs], store: str | Path | None
+) -> tuple[Region, bool]:
+    """After any runs just outside it, and whether they showed an emulator to be too sure."""
+    rows = None if _spent(region) else audit.design(region, _wave_size(region))
+    if rows is None or _too_alike(region, rows):
+        return region, False
+    runs = runs_at(_replicated(region, rows))
+    if (cuts := audit.reopened(region, runs)) is None:
+        return replace(region, runs=region.including(runs, audit.WAVE)), False
+    return _advanced(replace(region, cuts=cuts), runs, None, store), True
 
 
 def next_design(region: Region) -> dict[str, Array]:
-    settings, spent = region.cuts.settings, len(region.runs)
-    size = settings.wave_size(region.prior.size, spent)
-    rows = region.propose(size, settings.seed)
+    return _replicated(region, region.propose(_wave_size(region), region.cuts.settings.seed))
+
+
+def _wave_size(region: Region) -> int:
+    return region.cuts.settings.wave_size(region.prior.size, len(region.runs))
+
+
+def _too_alike(region: Region, design: Mapping[str, Array]) -> bool:
+    return len(pd.DataFrame(dict(design))[region.cuts.space.names].drop_duplicates()) < FEWEST_RUNS
+
+
+def _replicated(region: Region, rows: Mapping[str, Array]) -> dict[str, Array]:
+    settings = region.cuts.settings
     design = {name: np.repeat(column, settings.replicates) for name, column in rows.items()}
     if settings.seed_input:
-        design[settings.seed_input] = spent + 1 + np.arange(size * settings.replicates)
+        count = len(next(iter(design.values())))
+        design[settings.seed_input] = len(region.runs) + 1 + np.arange(count)
     return design
 
 
@@ -92,9 +125,14 @@ def stopping_reason(region: Region) -> str:
         return _SETTLED
     if not settings.budget and len(volumes) > 3 and volumes[-1] > 0.85 * volumes[-3]:
         return "the volume no longer falls"
-    if settings.wave_size(region.prior.size, len(region.runs)) < FEWEST_RUNS:
+    return _spent(region)
+
+
+def _spent(region: Region) -> str:
+    if _wave_size(region) < FEWEST_RUNS:
         return "the budget of runs is spent"
-    return "the last wave allowed is done" if len(region.waves) >= settings.waves else ""
+    done = len(region.waves) >= region.cuts.settings.waves
+    return "the last wave allowed is done" if done else ""
 
 
 def doubt(region: Region) -> float:

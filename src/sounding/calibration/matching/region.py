@@ -13,6 +13,7 @@ from scipy import special
 from threadpoolctl import threadpool_limits
 
 from sounding.calibration.matching import conflicts, diagnosis, storage
+from sounding.calibration.matching.checks import checks_of
 from sounding.calibration.matching.cuts import Cuts
 from sounding.calibration.matching.moves import moved
 from sounding.calibration.matching.plots import Plots
@@ -30,6 +31,7 @@ from sounding.calibration.matching.wave import Wave
 from sounding.emulators.validation import Validation
 from sounding.ensemble.runs import Runs
 from sounding.errors import ComputationError, InputError
+from sounding.io.names import respelt, storable
 from sounding.io.results import Groups, load_groups
 from sounding.problem.checks import Check, with_checks
 from sounding.problem.design import Design
@@ -42,7 +44,6 @@ if TYPE_CHECKING:
     from sounding.calibration.sampled import SampledPosterior
 
 _RECONCILIATIONS, _FITS = 8, 1.3
-_MOST_ERROR = 0.6  # Of the volume. More means that the sample descends from two or three points.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,8 +70,9 @@ class Region(Plots, Posterior):
         return cls(cuts, wanted, none)
 
     def __repr__(self) -> str:
+        waves = f"{len(self.waves)} wave{'s' * (len(self.waves) != 1)}"
         volume = f"{self.volume:.3g} ± {self.volume_error:.1g} of the prior"
-        return f"<region after {len(self.waves)} waves and {len(self.runs)} runs: {volume}>"
+        return f"<region after {waves} and {len(self.runs)} runs: {volume}>"
 
     @property
     def prior(self) -> Prior:
@@ -98,11 +100,8 @@ class Region(Plots, Posterior):
         """After one more wave, made from these new runs, and cut by `targets` if they are new."""
         self._require_inputs()
         require_successes(runs)
-        every, cuts = self.including(runs), self.cuts
+        every, cuts = self.including(runs), self.cuts.tested(runs)
         wanted = settled(self.targets if targets is None else Targets.of(targets), every)
-        waves = tuple(diagnosis.tested(wave, runs.select(runs.ok)) for wave in cuts.waves)
-        if any(new is not old for new, old in zip(waves, cuts.waves, strict=True)):
-            cuts = Cuts.of(cuts.space, cuts.settings, waves)
         fresh = every.records["wave"].values > len(self.waves)
         points = cuts.space.points(every.inputs)
         rows = np.flatnonzero(every.ok & (fresh | cuts.keep(points) | cuts.among(points)))
@@ -118,14 +117,13 @@ class Region(Plots, Posterior):
             factor = conflicts.excess(region.waves[-1], region.cuts.population.points[:500])
             if factor < _FITS and not region.empty:
                 break
-            region = region.revised(region.targets.scaled(max(factor, _FITS)))
+            region = self.revised(region.targets.scaled(max(factor, _FITS)))
         return region
 
     def including(self, runs: Runs, wave: int | None = None) -> Runs:
         """Its own runs, and these as a wave's; by default, the next one's."""
-        numbered = runs.records.assign(
-            wave=("run", np.full(len(runs), wave or len(self.waves) + 1))
-        )
+        number = len(self.waves) + 1 if wave is None else wave
+        numbered = runs.records.assign(wave=("run", np.full(len(runs), number)))
         runs = replace(runs, records=numbered, prior=self.prior)
         return joined(self.runs, runs) if len(self.runs) else runs
 
@@ -189,7 +187,15 @@ class Region(Plots, Posterior):
         found, good = self.runs.ok.copy(), self.runs.select(self.runs.ok)
         for wave in self.waves:
             found[self.runs.ok] &= wave.combined(diagnosis.actual(wave, good)[1]) <= 1
-        return found
+        return np.all([found, *self.dropped.values()], axis=0)
+
+    @property
+    def dropped(self) -> dict[str, Bools]:
+        """The targets that the last wave could not emulate, and which runs meet each."""
+        if not (self.waves and (wave := self.waves[-1]).dropped):
+            return {}
+        met = wave.cutoff >= self.targets.implausibility(self.runs.outputs).T
+        return {n: met[t] for t, n in enumerate(self.targets.names) if n in wave.dropped}
 
     @property
     def misfit(self) -> float:
@@ -200,7 +206,7 @@ class Region(Plots, Posterior):
         """A row for each wave."""
         counts = {"runs": 1, "failed": ~self.runs.ok, "matching": self.matching}
         table = pd.DataFrame(counts).groupby(self.runs.records["wave"].values).sum()
-        table = table.head(len(self.waves)).rename_axis("wave")
+        table = table.loc[1 : len(self.waves)].rename_axis("wave")
         table[["volume", "error"]] = self.cuts.volumes
         return table.assign(targets=[len(wave.targets) for wave in self.waves])
 
@@ -222,34 +228,18 @@ class Region(Plots, Posterior):
         return conflicts.conflict(self.cuts, self.targets, self.runs)
 
     @cached_property
-    def _checks(self) -> list[Check]:
-        if self.empty:
-            rows = self.conflict()["discrepancy"]
-            needs = ", ".join(f"{sd:.3g} for {name}" for name, sd in rows.head(6).items())
-            more = f", and {len(rows) - 6} more in the report" if len(rows) > 6 else ""
-            detail = "Every input is ruled out. This much more discrepancy would reconcile the"
-            return [
-                Check("some inputs are not ruled out", False, f"{detail} targets: {needs}{more}.")
-            ]
-        error = self.volume_error / self.volume
-        detail = f"Its volume is known to {error:.0%}, and the limit is {_MOST_ERROR:.0%}."
-        return [
-            Check(
-                "some inputs are not ruled out", True, f"{self.volume:.3g} of the prior is left."
-            ),
-            Check("the region is sampled evenly", error < _MOST_ERROR, detail.replace("%", " %")),
-            *(found.checks if self.waves and (found := self.validate()).actual else ()),
-        ]
-
-    @property
-    def checks(self) -> list[Check]:
-        return self._checks
+    def checks(self) -> list[Check]:  # type: ignore[override]
+        return [*checks_of(self)]
 
     def to_groups(self, draws: int = 1000, seed: int = 0) -> Groups:
         groups = storage.to_groups(self.cuts, self.targets)
         groups["region"].attrs["reason"] = self.reason
         groups |= {f"region/{name}": part for name, part in self.runs.to_groups().items()}
-        return {**super().to_groups(draws, seed), **groups}
+        return {**self.described(draws, seed), **groups}
+
+    def described(self, draws: int = 1000, seed: int = 0) -> Groups:
+        """The groups that every posterior has."""
+        return {k: respelt(v, storable) for k, v in super().to_groups(draws, seed).items()}
 
     @classmethod
     def from_groups(cls, groups: Groups, prior: Prior) -> Self:
@@ -260,6 +250,4 @@ class Region(Plots, Posterior):
     @classmethod
     def load(cls, path: str | Path, prior: Prior) -> Self:
         """From `save`, or from a study's results."""
-        if "region/runs" not in (groups := load_groups(path)):
-            raise InputError("holds no region", "Give the results of a history match", file=path)
-        return cls.from_groups(groups, prior)
+        return cls.from_groups(load_groups(path, "region"), prior)

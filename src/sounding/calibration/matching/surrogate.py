@@ -85,7 +85,10 @@ class Surrogate:
     def repaired(self) -> Self:
         """Widened until hardly any run, when left out, lies beyond three standard deviations."""
         worst = np.quantile(np.abs(self.errors), 1 - _STRAYS, method="higher")
-        return replace(self, widening=self.widening * max(float(worst) / _REACH, 1.0))
+        return self.widened(max(float(worst) / _REACH, 1.0))
+
+    def widened(self, factor: float) -> Self:
+        return replace(self, widening=self.widening * factor)
 
     @property
     def sound(self) -> bool:

@@ -20,6 +20,8 @@ from sounding.typing import Bools, Floats
 
 MOST_TRAINING = 500
 FEWEST_TO_INFER = 8
+_FLOORS = np.logspace(-3, 1, 5)  # Of the mean square value: where errors stop falling with it.
+_REACH = 2.5  # In inferred standard deviations: the closest run misses no target by more.
 
 
 def joined(first: Runs, second: Runs) -> Runs:
@@ -62,20 +64,25 @@ def settled(targets: Targets, runs: Runs) -> Targets:
         raise InputError("no target lies where it is simulated", "Check the coordinates and units")
     targets, simulated = targets.select(reached), simulated[:, reached]
     require_inferable(targets)
-    outputs, variances = np.array([s.output for s in targets.sources]), targets.error.diagonal()
+    outputs = np.array([source.output for source in targets.sources])
+    variances = targets.error.diagonal().copy()
     for output in np.unique(outputs[targets.inferred]):
         rows = targets.inferred & (outputs == output)
-        variances = np.where(rows, _inferred(targets.values, simulated, rows), variances)
+        variances[rows] = _inferred(targets.values[rows], simulated[:, rows])
     return replace(targets, error=np.where(np.eye(len(targets)), variances, targets.error))
 
 
-def _inferred(values: Floats, simulated: Floats, rows: Bools) -> Floats:
-    """A variance for each value: the closest run's, or more where larger values have more."""
-    squares = (values - simulated)[:, rows] ** 2
-    closest = squares[squares.mean(axis=1).argmin()]
-    size = values**2 + np.mean(values[rows] ** 2)
-    growing = size * np.mean(closest / size[rows].clip(1e-300))
-    return np.maximum(max(closest.mean(), 1e-12 * size.mean(), 1e-300), growing)
+def _inferred(values: Floats, simulated: Floats) -> Floats:
+    """Variances under which some run's misses are likeliest, and none of them is an outlier.
+
+    They may grow with the value, but are never below the closest run's mean square.
+    """
+    typical = max(np.mean(values**2), 1e-280)
+    squares = np.maximum((values - simulated) ** 2, 1e-12 * typical)
+    shapes = (values**2 + simulated**2) / 2 + typical * _FLOORS[:, None, None]
+    growing = shapes * (squares / shapes).mean(axis=2, keepdims=True)
+    floor, run = divmod(np.log(growing).sum(axis=2).argmin(), len(simulated))
+    return np.maximum(growing[floor, run], squares[run] / _REACH**2).clip(squares.mean(1).min())
 
 
 def trained(space: Space, settings: Settings, targets: Targets, runs: Runs, sample: Floats) -> Wave:
@@ -101,12 +108,16 @@ def trained(space: Space, settings: Settings, targets: Targets, runs: Runs, samp
     cutoff = settings.cutoff_for(len(targets))
     wave = Wave(space, settings, cutoff, chosen, tuple(surrogates), origin, frame)
     cuts = (wave.each(wave.comparisons(space.features(sample))) > cutoff).mean(axis=0)
-    order = [t for t in np.argsort(-cuts, kind="stable") if surrogates[t].sound]
+    # Runs that all give one wrong value, as below a threshold, do not show where it changes.
+    sound = np.array(
+        [s.sound and bool(s.fit or not cut) for s, cut in zip(surrogates, cuts, strict=True)]
+    )
+    order = [t for t in np.argsort(-cuts, kind="stable") if sound[t]]
     return replace(
         wave,
         targets=chosen.select(order),
         surrogates=tuple(replace(surrogates[t], removes=float(cuts[t])) for t in order),
-        dropped=tuple(n for n, s in zip(chosen.names, surrogates, strict=True) if not s.sound),
+        dropped=chosen.select(~sound).names,
     )
 
 

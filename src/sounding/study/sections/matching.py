@@ -14,7 +14,6 @@ from sounding.calibration.matching.training import require_inferable
 from sounding.ensemble import spreadsheet
 from sounding.errors import InputError
 from sounding.io.results import Groups
-from sounding.problem.posterior import Posterior
 from sounding.problem.targets import Targets
 from sounding.report.matching import matching_report
 from sounding.report.page import Report
@@ -38,7 +37,7 @@ class MatchingSection(WavesSection):
         def concluded(results: Groups) -> Groups:
             region = self.region(study, results)
             focused = self.focused(study, region, []) if emulated and region.converged else {}
-            return {**Posterior.to_groups(region, 1000, self.seed), **focused}
+            return {**region.described(seed=self.seed), **focused}
 
         waves = self.waves_step(study, out, lambda r: self._targets(study, r), not _by_hand(study))
         settings = [emulated, self.focus_settings(study)]
