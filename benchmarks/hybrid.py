@@ -19,6 +19,7 @@ from sounding.study.reader import read_study
 
 FIRST_YEAR = {"US-MMS": 1999, "US-Var": 2001}
 LEADS = (1, 7, 30, '"free"')
+RIVALS = ["decaying_residual", "process_model"]
 STUDY = """
 [model]
 kind = "soil-moisture"
@@ -54,7 +55,7 @@ def accuracy(options):
         [options.sites, options.years, options.seeds]
     ):
         results = {}
-        for lead in LEADS:
+        for lead in [one for one in LEADS if str(one).strip('"') in options.leads]:
             summary, _ = run(site, years, seed, lead, results)
             scores = summary["comparison"]["soil_moisture"]
             rows.append(
@@ -74,7 +75,7 @@ def table(options):
 
 
 def show(rows):
-    rows["ratio"] = rows["hybrid"] / rows["decaying_residual"].fillna(rows["process_model"])
+    rows["ratio"] = rows["hybrid"] / rows.reindex(columns=RIVALS).bfill(axis=1)[RIVALS[0]]
     groups = rows.drop(columns="seed").groupby(["years", "site", "lead"], sort=False)
     medians = groups.median().assign(
         worst_ratio=groups["ratio"].max(), converged=groups["converged"].sum(), seeds=groups.size()
@@ -97,6 +98,7 @@ if __name__ == "__main__":
     parser.add_argument("--sites", nargs="+", choices=FIRST_YEAR, default=list(FIRST_YEAR))
     parser.add_argument("--years", nargs="+", choices=["all", "two"], default=["all", "two"])
     parser.add_argument("--seeds", nargs="+", type=int, default=list(range(5)))
+    parser.add_argument("--leads", nargs="+", default=["1", "7", "30", "free"])
     parser.add_argument("--rows", help="a CSV file for each run's scores")
     options = parser.parse_args()
     globals()[options.part](options)

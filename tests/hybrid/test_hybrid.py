@@ -9,6 +9,7 @@ from forecast_support import DAYS, RAIN, red_noise
 from scipy.signal import lfilter
 
 import sounding as sd
+from sounding.hybrid import validation
 
 PAST, FUTURE = ("2000-01-01", "2003-12-31"), ("2004-01-01", "2005-12-31")
 QUICK = {"updates": 150}
@@ -95,6 +96,16 @@ def test_bands_hold_and_a_narrower_one_would_not():
     assert narrower < 0.9 - 3 * error < whole < 0.97
 
 
+def test_a_free_run_allows_for_how_few_its_years_are(monkeypatch):
+    def spread():
+        hybrid = sd.train_hybrid(pond(0, kept=0.99), None, ("2000-01-01", "2000-12-31"), updates=30)
+        return hybrid.learned.sites["site"].reach.sd
+
+    widened = spread()
+    monkeypatch.setattr(validation, "inexperience", lambda errors, days: 1)
+    assert 1.5 < widened / spread() < 8**0.5
+
+
 def test_a_long_gap_widens_the_band_to_that_of_the_model_alone():
     site = pond(missed=0)
     hybrid = sd.train_hybrid(site, 1, PAST, **QUICK)
@@ -110,7 +121,7 @@ def test_a_loaded_hybrid_predicts_the_same_in_either_precision(trained, tmp_path
         again = sd.Hybrid.load(tmp_path / "hybrid.nc").forecast(pond())["level"]
     xr.testing.assert_identical(again, trained.forecast(pond())["level"])
     trained.forecast(pond()).save(tmp_path / "other.nc")
-    with pytest.raises(sd.InputError, match=r"other\.nc.*no trained hybrid"):
+    with pytest.raises(sd.InputError, match=r"other\.nc.*no hybrid"):
         sd.Hybrid.load(tmp_path / "other.nc")
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sounding.hybrid.baselines import Decay, latest
 from sounding.hybrid.kalman import Kalman
-from sounding.hybrid.validation import MOST_HARM, Reach, Scale, adapted, harm, trust
+from sounding.hybrid.validation import MOST_HARM, Reach, Scale, adapted, harm, inexperience, trust
 from sounding.problem.scores import LEVELS
 
 
@@ -78,6 +78,25 @@ def test_bands_are_widened_for_errors_that_come_in_spells():
         held.append([np.mean(future < q) for q in (widened, np.quantile(np.abs(past), 0.9))])
     (widened, plain), error = np.mean(held, axis=0), np.std(held, axis=0).max() / 20
     assert abs(widened - 0.9) < 4 * error < 0.9 - plain
+
+
+@pytest.mark.parametrize("yearly", [0, 1.5])
+def test_a_band_from_two_years_widens_only_for_errors_that_last(yearly):
+    """Each year has its own offset, and the model was fitted to their mean.
+
+    Two offsets that happen to be alike hide how large others are, so some shortfall stays.
+    """
+    rng, days, held = np.random.default_rng(0), np.arange(730), []
+    for _ in range(200):
+        errors = rng.standard_normal((12, 365)) + yearly * rng.standard_normal((12, 1))
+        past, future = np.split(errors.ravel() - errors[:2].mean(), [730])
+        bands = (Reach.fit(past, days // 146, f).band for f in (inexperience(past, days), 1))
+        held.append([np.mean(np.abs(future) < band) for band in bands])
+    widened, plain = np.mean(held, axis=0)
+    if yearly:
+        assert 0.9 - widened < 2 / 3 * (0.9 - plain) and plain < 0.75
+    else:
+        assert 0.89 < plain < widened < 0.93
 
 
 @pytest.mark.parametrize("change", [0.5, 2])

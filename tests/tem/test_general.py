@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 import sounding as sd
+from sounding.prediction.regional import _error_variance
 
 TIME = pd.date_range("2001", periods=48, freq="MS")
 DAYS = TIME.days_in_month.to_numpy()
@@ -109,6 +110,14 @@ def test_regional_totals_have_the_exact_mean_and_spread(joint):
     assert 0.4 < error / (6e6 * 30.4 * np.sqrt(12)) < 1.7 and total["mean"].attrs["units"] == "g"
     mapped = found.final_state["growth_per_year_mean"]
     assert (mapped * area).sum() == pytest.approx(total["mean"].item()) and mapped[1, 1].isnull()
+
+
+@pytest.mark.parametrize("years", [3, 5, 20])
+def test_a_few_fitted_years_give_an_error_that_holds_in_a_new_one(years):
+    errors = np.random.default_rng(0).standard_normal((4000, years + 1))
+    errors -= errors[:, 1:].mean(axis=1, keepdims=True)
+    half = 1.645 * np.sqrt([_error_variance(row[1:]) for row in errors])
+    assert np.mean(np.abs(errors[:, 0]) < half) == pytest.approx(0.9, abs=4 * 0.3 / 4000**0.5)
 
 
 def test_a_gap_inside_the_region_is_refused(joint):

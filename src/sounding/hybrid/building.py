@@ -76,6 +76,13 @@ def train_hybrid(
     conditions = pooled(validation.conditions(lesson.rows) for lesson in lessons)
     scores = validation.standardised(conditions, errors, fold)
     spells = pooled(_folds(record, settings.folds) for record in records)
+    days = pooled(record.clock for record in records)
+
+    def reach(number: int) -> Reach:
+        own, free = place == number, lead is None and records[number].dated  # Else it adapts.
+        factor = validation.inexperience(errors[own], days[own]) if free else 1
+        return Reach.fit(scores[own], spells[own], factor)
+
     learned = Learned(
         quantity=sites[0].quantity,
         unit=sites[0].unit,
@@ -93,7 +100,7 @@ def train_hybrid(
             site.name: Familiar(
                 {name: float(value) for name, value in site.inputs.items()},
                 tuple(records[number].clock[folds[number] >= 0][[0, -1]].tolist()),
-                Reach.fit(scores[place == number], spells[place == number]),
+                reach(number),
             )
             for number, site in enumerate(sites)
         },

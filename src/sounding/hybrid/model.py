@@ -11,7 +11,7 @@ import xarray as xr
 from pydantic import TypeAdapter
 from scipy.special import ndtri
 
-from sounding.errors import InputError, naming, suggest
+from sounding.errors import InputError, suggest
 from sounding.hybrid.features import Guide, Scaling
 from sounding.hybrid.network import Network, committee
 from sounding.hybrid.site import Record, Site, Span
@@ -124,8 +124,6 @@ class Hybrid:
 
     @classmethod
     def from_groups(cls, groups: Groups, name: str = "hybrid") -> Self:
-        if name not in groups:
-            raise InputError("holds no trained hybrid", "Give a file from Hybrid.save or a study")
         learned = TypeAdapter(Learned).validate_json(groups[name].attrs["learned"])
         sizes, settings = learned.scaling.sizes, learned.settings
         blank = committee(sizes, settings.width, settings.members, np.random.default_rng(0))
@@ -138,8 +136,7 @@ class Hybrid:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """From a file that `save` wrote, or from a study's results.nc."""
-        with naming(path):
-            return cls.from_groups(load_groups(path))
+        return cls.from_groups(load_groups(path, "hybrid"))
 
 
 def _named(networks: Network) -> dict[str, np.ndarray]:

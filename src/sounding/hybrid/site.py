@@ -94,17 +94,20 @@ class Record:
         return self.terms.index
 
     @property
+    def dated(self) -> bool:
+        return isinstance(self.time, pd.DatetimeIndex)
+
+    @property
     def season(self) -> Floats:
         """The share of the year that has passed; 0 throughout where times are not dates."""
-        if not isinstance(self.time, pd.DatetimeIndex):
+        if not self.dated:
             return np.zeros(len(self.time))
         return (self.time.day_of_year.to_numpy() - 0.5) / (365 + self.time.is_leap_year)
 
     @property
     def clock(self) -> Floats:
         """The times as numbers: days, for dates."""
-        dated = isinstance(self.time, pd.DatetimeIndex)
-        return np.asarray(self.time.to_julian_date() if dated else self.time, float)
+        return np.asarray(self.time.to_julian_date() if self.dated else self.time, float)
 
     @property
     def step(self) -> float:

@@ -16,6 +16,7 @@ MOST_HARM = 1.02  # Held-out RMSE over the anchor's.
 _PRIOR_TRUST, _PRIOR_SD = 0.5, 0.25
 _BLOCKS = 20  # Stretches of the record whose errors count as independent.
 _RIDGE = 0.05
+_MONTH, _LEAST_YEARS = 365.25 / 12, 0.5
 _ADAPTING = 0.01  # A band that misses twice too often widens by a tenth in a hundred steps.
 _MOST_ADAPTED = np.log(4)
 
@@ -100,16 +101,28 @@ class Reach:
         return float(np.interp(0.95, LEVELS, self.quantiles))
 
     @classmethod
-    def fit(cls, scores: Floats, fold: Array) -> Self:
+    def fit(cls, scores: Floats, fold: Array, factor: float = 1) -> Self:
         """Widened until bands from the other folds hold 90 % of each fold's errors, on average.
 
         Errors come in long spells, so the plain percentile of a short record would be too low.
         """
         sizes = np.abs(scores) + 1e-9
         others = np.array([np.quantile(sizes[fold != k], 0.9) for k in range(fold.max() + 1)])
-        widening = max(1.0, float(np.quantile(sizes / others[fold], 0.9)))
+        widening = factor * max(1.0, float(np.quantile(sizes / others[fold], 0.9)))
         quantiles = np.quantile(np.r_[-sizes, sizes], LEVELS)
         return cls(widening * float(np.sqrt(np.mean(sizes**2))), (widening * quantiles).tolist())
+
+
+def inexperience(errors: Floats, days: Floats) -> float:
+    """How much larger a free run's errors are in new years than in these, which fitted its model.
+
+    Errors that last a month count as one value a year. Their variance then lacks a part in `years`
+    three times: for what the fit absorbed, for the fit's own error, and for doubt about their size.
+    """
+    months = pd.Series(errors).groupby(days // _MONTH)
+    slow = np.mean(months.transform("mean") ** 2) / np.mean(errors**2)
+    years = max(months.ngroups / 12, _LEAST_YEARS)
+    return float(np.sqrt(1 + slow * ((1 + 1 / years) ** 3 - 1)))
 
 
 def adapted(excess: Floats, trained: Array, lead: int | None) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 import xarray as xr
+from scipy import special
 
 from sounding import progress
 from sounding.calibration.sites import Sites, at
@@ -166,11 +167,18 @@ def _misses(member: Member, name: str, span: str) -> Array:
     return sums(errors.fillna(0).values)[seen > 0.7] / seen[seen > 0.7]
 
 
+def _error_variance(misses: Array) -> float:
+    """Of a new sum. The model was fitted to these, and so few leave their own size in doubt."""
+    count = len(misses)
+    doubt = special.stdtrit(max(count - 1, 2), 0.95) / special.ndtri(0.95)
+    return float(np.mean(np.square(misses)) * (count + 1) / (count - 1) * doubt**2)
+
+
 def _band(totals: Array, span: Sums, misses: Array, area: float) -> xr.Dataset:
     scale, unit = (1e-3, "m3") if span.unit == "mm" else (1, span.unit.removesuffix(" m-2"))
     variances = {"parameters": scale**2 * totals.var(axis=0, ddof=1)}
     if len(misses) >= _LEAST_SPANS:  # Nothing shows that errors cancel between places.
-        error = (scale * area) ** 2 * np.mean(np.square(misses))
+        error = (scale * area) ** 2 * _error_variance(misses)
         variances["discrepancy"] = np.full(len(span.starts), error)
     return gaussian_band(
         span.labelled(scale * totals.mean(axis=0)).assign_attrs(units=unit), variances

@@ -34,6 +34,8 @@ def with_derivatives(report: Report, found: Derivatives, calibrated: bool) -> Re
     ranking = found.ranking()
     where = "posterior's mean" if calibrated else "prior's medians"
     local = f"The slopes are local: they hold at the {where}, and miss interactions."
+    if any("forcing" in data for data in found.outputs.values()):
+        local += " Those in the forcing include its part in any spin-up or mean climate."
     exhibits = [
         Exhibit(f"Derivatives of {name}", local, found.plot(name))
         for name in list(found.outputs)[:_MOST_OUTPUTS]
