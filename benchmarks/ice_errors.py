@@ -43,11 +43,12 @@ def calibrated(name, glacier, observations):
 
 def outlook(name, glacier, observations):
     model, posterior = calibrated(name, glacier, observations)
-    forecast = sd.forecast(model, posterior, years=40, every=40, maps_at=[40], errors=ice.Errors())
+    forecast = sd.forecast(model, posterior, years=40, every=10, maps_at=[40], errors=ice.Errors())
     last = forecast["sea_level"].isel(time=-1)
     found = {key: last[key].item() for key in ("mean", "calibration_sd", "prior_sd", "sd")}
     parts = np.sqrt(last["variance"]).to_series().to_dict()
     print("   ", ", ".join(f"{k} {v:.3f}" for k, v in (found | parts).items()), flush=True)
+    print("    calibration sd by decade:", forecast["sea_level"]["calibration_sd"].values.round(3))
     return found["mean"], found["calibration_sd"]
 
 

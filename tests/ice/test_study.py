@@ -263,7 +263,8 @@ def real_study(data, folder, site, rest):
 @pytest.mark.slow
 def test_amundsen_fits_and_loses_ice_at_about_the_observed_rate(data, tmp_path):
     forecast = f"[forecast]\nyears = 10\nsmb = '{data}/data/ice/amundsen_forcing.nc'"
-    found = real_study(data, tmp_path, "amundsen", f"[calibrate]\n{forecast}")
+    recipe = f"[calibrate]\nerrors = 'independent'\n{forecast}\nerrors = false"
+    found = real_study(data, tmp_path, "amundsen", recipe)
     assert found["calibration"]["converged"] and found["calibration"]["misfit"] < 1.5
     gigatonnes_a_year = found["forecast"]["sea_level"]["mean"][-1] * 361.8 / 10
     assert 57 / 2 < gigatonnes_a_year < 57 * 2

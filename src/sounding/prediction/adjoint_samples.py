@@ -40,8 +40,9 @@ from sounding.typing import Floats
 F = TypeVar("F", bound=Forecast)
 
 FEWEST, MOST = 8, 2000
-# A sample's search stops at this Newton decrement, which is spread over thousands of directions.
-GOAL, MOST_STEPS = 3.0, 150
+# A sample's search stops once its Newton decrement, spread over all the directions, is this much
+# in each; but at a total between these limits.
+SLACK, GOALS, MOST_STEPS = 0.02, (0.3, 3.0), 150
 LEAST_SOUND = 0.75
 
 
@@ -101,8 +102,10 @@ class Sampler(Model):
             for pde in (calibrated, future):
                 pde.state = dict(source.disturb(pde.state, draw.sources[name]))
         problem = self.problem.disturbed(calibrated, draw.fields, draw.data)
-        search = Search(problem, optimum.latent, optimum.solution, optimum.scale, GOAL)
-        search.radius = np.sqrt(len(optimum.latent))
+        reach = np.sqrt(len(optimum.latent))
+        goal = np.clip(SLACK * reach, *GOALS)
+        search = Search(problem, optimum.latent, optimum.solution, optimum.scale, goal)
+        search.radius = reach
         steps = next((step for step in range(MOST_STEPS) if not search.advance()), None)
         if steps is None:
             raise ComputationError(f"its calibration did not converge in {MOST_STEPS} steps")

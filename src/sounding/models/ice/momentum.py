@@ -20,6 +20,8 @@ from sounding.typing import Array
 LEAST_STRAIN_RATE = 1e-5  # 1/year
 LEAST_SPEED = 1e-2  # m/year
 LEAST_PRESSURE = 1e3  # Pa
+# Nothing would hold floating ice with no hardness. This is 1/500 of the usual, in Pa year^(1/3).
+LEAST_HARDNESS = 1e3
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Momentum(Physics):
         (u_x, u_y), (v_x, v_y) = map(known["elements"].gradient, local["velocity"])
         strain_squared = u_x**2 + v_y**2 + u_x * v_y + (u_y + v_x) ** 2 / 4 + LEAST_STRAIN_RATE**2
         hardness = rule.mean(stiffness**2 for stiffness in rule.values(local["stiffness"]))
+        hardness = jnp.sqrt(jnp.sqrt(hardness**4 + LEAST_HARDNESS**4))
         viscosity = known["thickness"] * hardness / 2 * strain_squared ** ((1 - n) / (2 * n))
         shear = viscosity * (u_y + v_x)
         return [(viscosity * (4 * u_x + 2 * v_y), shear), (shear, viscosity * (4 * v_y + 2 * u_x))]
