@@ -50,7 +50,7 @@ def _caveats(region: Region) -> Iterator[str]:
         yield f"The last wave could not emulate {', '.join(dropped)}, and did not use them."
     if failed := region.runs.reasons():
         yield (
-            f"{sum(failed.values()):,} runs failed (most often: {next(iter(failed))}). "
+            f"{sum(failed.values()):,} of the runs failed (most often: {next(iter(failed))}). "
             "A failure rules nothing out, so the region may hold inputs at which the model fails."
         )
     if (factor := region.targets.widened) > 1:

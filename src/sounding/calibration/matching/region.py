@@ -12,7 +12,7 @@ import xarray as xr
 from scipy import special
 from threadpoolctl import threadpool_limits
 
-from sounding.calibration.matching import conflicts, diagnosis, storage
+from sounding.calibration.matching import conflicts, diagnosis, storage, tables
 from sounding.calibration.matching.checks import checks_of
 from sounding.calibration.matching.cuts import Cuts
 from sounding.calibration.matching.moves import moved
@@ -33,7 +33,7 @@ from sounding.ensemble.runs import Runs
 from sounding.errors import ComputationError, InputError
 from sounding.io.names import respelt, storable
 from sounding.io.results import Groups, load_groups
-from sounding.problem.checks import Check, with_checks
+from sounding.problem.checks import Check
 from sounding.problem.design import Design
 from sounding.problem.posterior import Posterior
 from sounding.problem.prior import Prior
@@ -172,14 +172,7 @@ class Region(Plots, Posterior):
 
     def summary(self) -> xr.Dataset:
         """Of each input that is a number. For an empty region, of those that come nearest."""
-        values = pd.DataFrame(dict(self.cuts.space.design(self.cuts.population.points)))
-        values = values[self.cuts.space.names].select_dtypes("number").astype(float)
-        shares = {"low": 0, "p05": 0.05, "p50": 0.5, "p95": 0.95, "high": 1}
-        table = {"mean": values.mean(), "sd": values.std()}
-        table |= {name: values.quantile(share) for name, share in shares.items()}
-        columns = {name: ("parameter", column.to_numpy()) for name, column in table.items()}
-        data = xr.Dataset(columns, {"parameter": np.array(values.columns, str)})
-        return with_checks(data.assign_attrs(method="history-matching"), self.checks)
+        return tables.summary(self)
 
     @cached_property
     def matching(self) -> Bools:
@@ -204,11 +197,7 @@ class Region(Plots, Posterior):
 
     def history(self) -> pd.DataFrame:
         """A row for each wave."""
-        counts = {"runs": 1, "failed": ~self.runs.ok, "matching": self.matching}
-        table = pd.DataFrame(counts).groupby(self.runs.records["wave"].values).sum()
-        table = table.loc[1 : len(self.waves)].rename_axis("wave")
-        table[["volume", "error"]] = self.cuts.volumes
-        return table.assign(targets=[len(wave.targets) for wave in self.waves])
+        return tables.history(self)
 
     def emulators(self, wave: int | None = None) -> pd.DataFrame:
         """A row for each of a wave's emulators; by default, the last wave's."""

@@ -77,7 +77,7 @@ def _inferred(values: Floats, simulated: Floats) -> Floats:
 
     They may grow with the value, but are never below the closest run's mean square.
     """
-    typical = max(np.mean(values**2), 1e-280)
+    typical = max(float(np.mean(values**2)), 1e-280)
     squares = np.maximum((values - simulated) ** 2, 1e-12 * typical)
     shapes = (values**2 + simulated**2) / 2 + typical * _FLOORS[:, None, None]
     growing = shapes * (squares / shapes).mean(axis=2, keepdims=True)
