@@ -47,13 +47,11 @@ class Derivatives:
 
     def ranking(self) -> pd.DataFrame:
         """The root mean square of each input's effect on each output, largest share first."""
-        sizes = {
-            name: np.sqrt(
-                (data["effect"] ** 2).mean(set(data["effect"].dims) - {"input"})
-            ).to_series()
+        squares = {
+            name: (data["effect"] ** 2).mean(set(data["effect"].dims) - {"input"}).to_series()
             for name, data in self.outputs.items()
         }
-        table = pd.DataFrame(sizes)
+        table = pd.DataFrame(squares) ** 0.5
         return table.loc[(table / table.sum()).sum(axis=1).sort_values(ascending=False).index]
 
     def plot(self, output: str | None = None) -> "Figure":
@@ -96,12 +94,13 @@ def derivatives(
     spread = xr.DataArray([np.std(draws[name]) for name in names], {"input": names})
     tangents = [simulator.jvp(inputs, {n: float(n == name) for n in names}) for name in names]
     span, outputs = period and Period.of(period), {}
-    for name, output in base.items():
-        slope = xr.concat([output.copy(data=tangent[str(name)]) for tangent in tangents], "input")
+    for name in map(str, base):
+        output = base[name]
+        slope = xr.concat([output.copy(data=tangent[name]) for tangent in tangents], "input")
         slope = slope.assign_coords(input=names)
         slope = span.select(slope) if span and "time" in slope.dims else slope
         effect = (slope * spread).assign_attrs(output.attrs)
-        outputs[str(name)] = xr.Dataset({"slope": slope.drop_attrs(), "effect": effect})
+        outputs[name] = xr.Dataset({"slope": slope.drop_attrs(), "effect": effect})
     if isinstance(simulator, Process):
         for name, slopes in _forcing_slopes(simulator, inputs, span).items():
             outputs[name]["forcing"] = slopes

@@ -12,7 +12,7 @@ _BARS, _LINES = 15, (plotting.BLUE, plotting.ORANGE, plotting.GREEN, plotting.PU
 def derivatives_figure(name: str, data: xr.Dataset, sizes: pd.Series) -> Figure:
     """The inputs ranked; the leading ones through time; and the pull of each forcing series."""
     effect, unit = data["effect"], data["effect"].attrs.get("units")
-    series = data["series"].values if "forcing" in data else []
+    series = list(data["series"].values) if "forcing" in data else []
     count = 1 + (effect.ndim == 2) + len(series)
     figure, axes = plotting.panels(-(-count // 2), min(count, 2), (5.4, 3.4))
     leading = sizes.sort_values(ascending=False)[:_BARS]
