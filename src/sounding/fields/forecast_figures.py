@@ -56,9 +56,10 @@ def plot_survey(band: xr.Dataset) -> Figure:
     if worth is not None and worth.max() > 0:
         share = worth.values / band["calibration_sd"].values[-1] ** 2
         image = atlas.image(100 * (1 - np.sqrt(1 - share.clip(max=1))))
-        norm = colors.LogNorm(np.nanmax(image) / 1e3, np.nanmax(image))
+        most = float(np.nanmax(image))
+        norm = colors.LogNorm(most / 1e3, most)
         title, unit = "narrowing by one more measurement", "% of the calibration's band"
-        atlas.draw(axes[shown], image.clip(min=norm.vmin), title, unit, cmap="magma_r", norm=norm)
+        atlas.draw(axes[shown], image.clip(min=most / 1e3), title, unit, cmap="magma_r", norm=norm)
         shown += 1
     for axis in axes[shown:]:
         axis.remove()

@@ -40,12 +40,11 @@ class Source:
         return {**state, **{name: state[name] + change for name, change in moved.items()}}
 
     def slope(self, cotangent: State) -> Floats:
-        return sum(matrix.T @ cotangent[name].ravel() for name, matrix in self.effects.items())
+        return np.sum([m.T @ cotangent[name].ravel() for name, m in self.effects.items()], axis=0)
 
     def variances(self, slopes: Floats) -> Floats:
-        return sum(
-            dots(part, self.field.covariance(part)) for part in np.split(slopes, self.copies)
-        )
+        parts = np.split(slopes, self.copies)
+        return np.sum([dots(part, self.field.covariance(part)) for part in parts], axis=0)
 
 
 class Draw(NamedTuple):

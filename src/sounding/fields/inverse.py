@@ -70,7 +70,7 @@ class InverseProblem:
                 raise InputError("is not a field", "Give a MaternField on its mesh", place=name)
             self.fields[name] = field
         self.data = Data(observations, pde)
-        self.bias = np.zeros(self.data.count)
+        self.bias: Floats = np.zeros(self.data.count)
         require_memory(len(pde.mesh.triangles), errors)
         self.mean = np.concatenate([field.mean for field in self.fields.values()])
         self.nodal = next(iter(self.fields.values())).space

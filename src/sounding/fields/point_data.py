@@ -31,7 +31,7 @@ class PointData:
         ):
             remedy = f"Give a DataArray with dimensions {layout} and coordinates x and y"
             raise InputError("the observations do not match the field", remedy, place=name)
-        if np.ndim(observed.correlation):
+        if observed.correlation is not None and observed.correlation.ndim:
             remedy = "Give a distance, or leave it out to have it estimated"
             raise InputError("a field's errors cannot have a correlation matrix", remedy)
         self.correlation = float(observed.correlation or 0)
@@ -54,7 +54,8 @@ class PointData:
         if not (self.sd > 0).all():
             raise InputError("an observation has no error at all", "Add a discrepancy")
 
-        self.operator, self.offset = operator[self.used], np.zeros(self.count)
+        self.operator = operator[self.used]
+        self.offset: Floats = np.zeros(self.count)
         if not direct:
             self.cells = mesh.locate(self.points[self.used])
             matrix, offset = pde.diagnostics[name].affine(pde.state)

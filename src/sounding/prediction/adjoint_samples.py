@@ -119,7 +119,11 @@ class Sampler(Model):
         misfit = np.mean(self.problem.data.residuals(start[problem.unknown]) ** 2)
         states = {f"{name}_start": start[name] for name in run.history()}
         states |= {f"{name}_at": values for name, values in run.history().items()}
-        return run.values | states | {"sample_misfit": misfit, "sample_steps": np.array(steps)}
+        return (
+            run.values
+            | states
+            | {"sample_misfit": np.array(misfit), "sample_steps": np.array(steps)}
+        )
 
     def tested(
         self,
@@ -136,7 +140,11 @@ class Sampler(Model):
             for name, influence in influences.items():
                 change = influence.response(self._gaussian, draw)
                 linear[name][number] = forecast[name]["mean"].values + change
-        known = [self.optimum.latent, *self.schedule, *(rows[0] for rows in linear.values())]
+        known: list[Any] = [
+            self.optimum.latent,
+            *self.schedule,
+            *(rows[0] for rows in linear.values()),
+        ]
         self._digest = hashlib.sha256(np.concatenate(known).astype("float32").data).hexdigest()
         design = {"number": np.arange(count)}
         if store is None:

@@ -92,8 +92,8 @@ def _decimal_years(raster: NetcdfRaster, dim: str) -> Floats:
     elif not re.search("(?i)time|year|date", dim):
         axis = None
     units = "" if axis is None else axis.attrs.get("units", "")
-    if since := re.match(r"(?i)(year|month)s? since (\d+)", units):
-        axis = int(since[2]) + axis / (1 if since[1].lower() == "year" else 12)
+    if axis is not None and (since := re.match(r"(?i)(year|month)s? since (\d+)", units)):
+        axis = axis / (1 if since[1].lower() == "year" else 12) + int(since[2])
     if axis is None or axis.dtype.kind not in "fiu" or not (np.diff(axis) > 0).all():
         raise InputError(f"it has several layers along {dim}", remedy, file=raster.path)
     return np.asarray(axis, float)
