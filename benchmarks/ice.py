@@ -37,10 +37,9 @@ def process(name, arguments, folder, peer=None):
 
 
 def study(folder, name, site, model="", forecast=None, peer=None, recipe=True):
-    """The `recipe` is FEniCS_ice's: independent errors, and calibration error alone."""
+    """The `recipe` is FEniCS_ice's: calibration error alone."""
     files = (f"{key} = '{ICE / f'{site}_{key}.nc'}'" for key in ("geometry", "velocity"))
     lines = ["[model]", "kind = 'ice'", *files, model, "[calibrate]"]
-    lines += ["errors = 'independent'"] * recipe
     if forecast is not None:
         lines += ["[forecast]", "years = 40", forecast, *["errors = false"] * recipe]
     (folder / "study.toml").write_text("\n".join(lines))

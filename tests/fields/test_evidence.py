@@ -38,7 +38,7 @@ def guess(model):
 @pytest.fixture(scope="module")
 def small():
     model = aquifer(jittered((1.0, 1.0), (7, 7)))
-    return sd.calibrate(model, guess(model), twin(model, 0, 150)[1])
+    return sd.calibrate(model, guess(model), twin(model, 0, 150)[1], errors="correlated")
 
 
 def dense(posterior, problem=None):
@@ -162,7 +162,8 @@ def test_bands_cover_held_out_blocks(fine):
     for seed in range(4):
         observed = twin(fine, seed, 1500)[1]["head"]
         hidden = held_out(observed, 0.25, 0.125, seed)
-        posterior = sd.calibrate(fine, guess(fine), sd.Observations(head=chosen(observed, ~hidden)))
+        shown = sd.Observations(head=chosen(observed, ~hidden))
+        posterior = sd.calibrate(fine, guess(fine), shown, errors="correlated")
         band = posterior.predict(chosen(observed, hidden))
         squares.append(np.mean(((band["observed"] - band["mean"]) / band["sd"]) ** 2))
         assert band["sd"].mean() < SMOOTH
@@ -173,9 +174,8 @@ def test_bands_cover_held_out_blocks(fine):
 def test_a_stated_correlation_is_used(small):
     given = small.problem.observations["head"]
     observed = sd.Observed(given.values, given.error, correlation=0.2)
-    found = sd.calibrate(
-        small.problem.pde, guess(small.problem.pde), sd.Observations(head=observed)
-    )
+    model = small.problem.pde
+    found = sd.calibrate(model, guess(model), sd.Observations(head=observed), errors="correlated")
     length = found.problem.noise.fields[0].length
     assert "head.length" not in found.scales
     assert 0.2 / length * special.k1(0.2 / length) == pytest.approx(1 / np.e, 1e-3)

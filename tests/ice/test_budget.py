@@ -39,7 +39,8 @@ def posterior(model):
     rates = matrix @ model()["velocity"].values.ravel() + offset
     thinning = at_points(model.mesh.centroids, rates, 2, "thinning")["thinning"]
     prior = sd.Prior(**{k: model.field(k, sd=20, length=6e3) for k in ("drag", "stiffness")})
-    found = sd.calibrate(model, prior, sd.Observations(velocity=velocity, thinning=thinning))
+    observations = sd.Observations(velocity=velocity, thinning=thinning)
+    found = sd.calibrate(model, prior, observations, errors="correlated")
     assert found.fit.squares < 1e-3
     return found
 

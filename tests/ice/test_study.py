@@ -178,7 +178,8 @@ def test_a_study_with_every_table(study, tmp_path):
     xr.full_like(bed["bed"], -0.3).assign_attrs(units="m/yr").to_netcdf(tmp_path / "dhdt.nc")
     velocity.expand_dims(year=[2011, 2012]).to_netcdf(tmp_path / "annual.nc")
     bed.assign(errbed=xr.full_like(bed["bed"], 20)).to_netcdf(tmp_path / "geometry.nc")
-    sounding("run", study("years = 5\n", f"years = 5\n{EVERYTHING}"))
+    tables = "[forecast]\nyears = 5\n"
+    sounding("run", study(tables, f'errors = "correlated"\n{tables}{EVERYTHING}'))
     found, out = summary(tmp_path), tmp_path / "study-results"
     assert {*found["validation"]} == {"velocity", "thinning", "velocity_2012"}
     assert 0.8 < found["validation"]["velocity"]["coverage90"] < 0.97
@@ -263,8 +264,7 @@ def real_study(data, folder, site, rest):
 @pytest.mark.slow
 def test_amundsen_fits_and_loses_ice_at_about_the_observed_rate(data, tmp_path):
     forecast = f"[forecast]\nyears = 10\nsmb = '{data}/data/ice/amundsen_forcing.nc'"
-    recipe = f"[calibrate]\nerrors = 'independent'\n{forecast}\nerrors = false"
-    found = real_study(data, tmp_path, "amundsen", recipe)
+    found = real_study(data, tmp_path, "amundsen", f"[calibrate]\n{forecast}")
     assert found["calibration"]["converged"] and found["calibration"]["misfit"] < 1.5
     gigatonnes_a_year = found["forecast"]["sea_level"]["mean"][-1] * 361.8 / 10
     assert 57 / 2 < gigatonnes_a_year < 57 * 2

@@ -35,7 +35,7 @@ def laplace(
     prior: Prior,
     observations: Observations,
     *,
-    errors: Errors = "correlated",
+    errors: Errors = "independent",
     hessian: Hessian = "gauss-newton",
     eigenpairs: int = 30,
     start: Mapping[str, Any] | None = None,

@@ -24,7 +24,8 @@ elements = 3000               # about this many triangles
 
 [calibrate]
 # fields = ["drag", "stiffness"]
-# drag = { mean = 100, sd = 75, length = 3000 }  # the evidence chooses scales left out
+# errors = "correlated"       # slower, with a wider and more honest band
+# drag = { mean = 100, sd = 75, length = 3000 }
 
 [forecast]
 years = 20

@@ -38,7 +38,10 @@ def scope(study: "IceStudy", results: Groups) -> Iterator[str]:
     missing = [label for source, label in labels.items() if source not in band["source"]]
     yield f"The band leaves out errors in the {', '.join([*missing, 'calving front'])} and mesh."
     if results["calibration"].attrs["errors"] == "independent":
-        yield "Velocity errors are taken as independent, which makes the band too narrow."
+        yield (
+            "Velocity errors are taken as independent, which makes the calibration's part of the "
+            'band too narrow. Set errors = "correlated" under [calibrate] to estimate them.'
+        )
     if errors:
         bed = errors.bed_level(study.model.geometry)
         level = f"those in {bed.file.name}" if isinstance(bed, MapFile) else f"{bed:g} m"

@@ -133,7 +133,7 @@ class CalibrateSection(Section):
     fields: Annotated[list[Literal["drag", "stiffness"]], Field(min_length=1)] | None = None
     drag: FieldSection = FieldSection()
     stiffness: StiffnessSection = StiffnessSection()
-    errors: Literal["correlated", "independent"] = "correlated"
+    errors: Literal["correlated", "independent"] = "independent"
     hessian: Literal["gauss-newton", "full"] = "gauss-newton"
     eigenpairs: Annotated[int, Field(ge=1, le=2000)] = 30
     iterations: PositiveInt = 300
