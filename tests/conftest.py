@@ -4,11 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from sounding.compile_cache import keep_compiled_code
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 settings.load_profile("seeded")
 
-# The command's cache of compiled code goes here, and not into the user's home.
+# Tests share compiled code as commands do, but here, and not in the user's home.
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "user")
+keep_compiled_code()
 
 
 @pytest.fixture(scope="session")

@@ -47,5 +47,6 @@ def test_it_covers_under_correlated_errors_whose_scales_are_not_given(model):
     assert covers(standardised_errors(model, 60, "correlated", smooth=2 * NOISE))
 
 
+@pytest.mark.slow
 def test_taking_those_as_independent_is_caught(model):
     assert not covers(standardised_errors(model, 20, "independent", smooth=2 * NOISE))
