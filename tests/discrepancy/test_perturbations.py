@@ -73,7 +73,7 @@ def test_mistakes_are_named():
 
 
 def hourly(hours):
-    time = np.datetime64("2001-01-01T00") + np.arange(hours)
+    time = np.datetime64("2001-01-01T00") + np.arange(hours).astype("m8[h]")
     return xr.DataArray(np.random.default_rng(0).random(hours), {"time": time.astype("M8[ns]")})
 
 

@@ -148,7 +148,8 @@ def _extent(end: Any) -> tuple[Any, Any]:
         named = None
     if named is None or np.isnat(named):
         raise InputError(f"{end!r} is not a date or a number", _FORM)
-    start, following = named.astype("M8[us]"), (named + 1).astype("M8[us]")
+    unit: Any = np.datetime_data(named.dtype)
+    start, following = named.astype("M8[us]"), (named + np.timedelta64(1, unit)).astype("M8[us]")
     return start, max(start, following - _INSTANT)
 
 
@@ -157,5 +158,5 @@ def _spelt(end: Any) -> str:
         return f"{end:.10g}"
     instant = _extent(end)[0]
     day = instant.astype("M8[D]")
-    whole = instant in (day, day + 1 - _INSTANT)
+    whole = instant in (day, day + np.timedelta64(1, "D") - _INSTANT)
     return str(day if whole else instant.astype("M8[m]")).replace("T", " ")

@@ -40,7 +40,9 @@ class Sums:
         numbers = (times.astype("M8[M]").astype(int) - first) // months
         lengths = _seconds(times)
         starts = (np.unique(numbers) * months + first).astype("M8[M]")
-        whole = ((starts + months).astype("M8[s]") - starts.astype("M8[s]")).astype(float)
+        whole = (
+            (starts + np.timedelta64(months, "M")).astype("M8[s]") - starts.astype("M8[s]")
+        ).astype(float)
         index = np.searchsorted(np.unique(numbers), numbers)
         # Steps such as weeks do not divide a year, so a span may fall short by part of one.
         complete = np.bincount(index, lengths) > whole - 0.95 * lengths.min()
@@ -68,4 +70,6 @@ def _seconds(times: Array) -> Floats:
     if not 28 <= usual / 86400 <= 31:
         return np.full(len(times), usual)
     months = times.astype("M8[M]")
-    return ((months + 1).astype("M8[s]") - months.astype("M8[s]")).astype(float)
+    return ((months + np.timedelta64(1, "M")).astype("M8[s]") - months.astype("M8[s]")).astype(
+        float
+    )
