@@ -1,8 +1,9 @@
 """Sharing array work between cores. NumPy and XLA both let other threads run meanwhile."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from typing import TypeVar
@@ -27,9 +28,16 @@ def has_gpu() -> bool:
     return bool(jax.default_backend() == "gpu")
 
 
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS threads gain nothing on long vectors, and spin on the cores that other threads need."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
 def in_threads(function: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
     """Map in order. BLAS keeps to one thread, so results do not depend on the number of cores."""
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(usable_cores()) as pool:
+    with serial_blas(), ThreadPoolExecutor(usable_cores()) as pool:
         return list(pool.map(function, items))
 
 

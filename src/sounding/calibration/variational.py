@@ -8,8 +8,10 @@ import xarray as xr
 from scipy import special
 
 from sounding.calibration.diagnostics import GROUPS, Diagnosis, effective_count, require_effective
+from sounding.calibration.evidence import log_prior
 from sounding.calibration.mixture import Mixture
 from sounding.calibration.modes import Search
+from sounding.calibration.moves import tilt
 from sounding.calibration.sampled import Evidence, SampledPosterior
 from sounding.calibration.smc import MOST_RUNS, smc
 from sounding.calibration.summaries import normal_scores
@@ -68,21 +70,16 @@ def _weighted(
     """The posterior, if the weights are even enough; and the share of the draws that count."""
     each = _DRAWS * effective // GROUPS
     points = approximation.draw(GROUPS * each, rng)
-    likelihoods = target.log_likelihoods(points)
-    logs = np.where(
-        np.isinf(likelihoods[:, 0]), -np.inf, np.nan_to_num(likelihoods, neginf=0) @ search.weights
-    )
-    log_prior = -(np.vecdot(points, points) + target.size * np.log(2 * np.pi)) / 2
-    ratios = logs + log_prior - approximation.log_density(points)
+    logs = tilt(target.log_likelihoods(points), search.weights)
+    ratios = logs + log_prior(points) - approximation.log_density(points)
     count = float(effective_count(ratios)) if np.isfinite(ratios).any() else 0.0
     if count < effective:
         return None, count / len(points)
     rows = resampled(special.softmax(ratios.reshape(GROUPS, -1), axis=1), each // 4 * 2, rng)
     rows = rng.permuted(rows, axis=1) + each * np.arange(GROUPS)[:, None]
     agreement = [r_hat(points[rows][..., [axis]]) for axis in range(target.size)]
-    diagnosis = Diagnosis(
-        np.array(agreement), np.full(target.size, min(count, 1 / (1 / count + 1 / rows.size)))
-    )
+    after_resampling = 1 / (1 / count + 1 / rows.size)
+    diagnosis = Diagnosis(np.array(agreement), np.full(target.size, after_resampling))
     if not diagnosis.passes(effective):
         return None, count / len(points)
     log_evidence = float(special.logsumexp(ratios) - np.log(len(points)))

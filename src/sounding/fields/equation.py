@@ -11,7 +11,8 @@ from sounding.fields import kernels
 from sounding.fields.kernels import Local, Physics, State
 from sounding.fields.newton import NotConverged, descend, newton
 from sounding.fields.space import Space
-from sounding.fields.sparse import Factor, Pattern, SymmetricFactoriser, factor_general, serial_blas
+from sounding.fields.sparse import Factor, Pattern, SymmetricFactoriser, factor_general
+from sounding.threads import serial_blas
 from sounding.typing import Floats
 
 

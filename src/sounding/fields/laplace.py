@@ -13,8 +13,8 @@ from sounding.fields.sparse import (
     Operator,
     conjugate_gradients,
     dots,
-    serial_blas,
 )
+from sounding.threads import serial_blas
 from sounding.typing import Floats
 
 # Columns solved together: enough to use the cache well, and few enough to bound memory.

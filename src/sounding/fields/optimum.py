@@ -15,8 +15,8 @@ from sounding.fields.hessian import Linearisation
 from sounding.fields.inverse import InverseProblem
 from sounding.fields.laplace import Laplace
 from sounding.fields.optimise import Search
-from sounding.fields.sparse import serial_blas
 from sounding.problem.checks import Check
+from sounding.threads import serial_blas
 from sounding.typing import Floats
 
 # The scales are revised once a step gains less than this share of the cost.

@@ -1,18 +1,15 @@
 """Sparse assembly, direct factors and conjugate gradients. Only this file knows the solver."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import rslab
 from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from sounding.errors import ComputationError
-from sounding.threads import usable_cores
+from sounding.threads import serial_blas, usable_cores
 from sounding.typing import Array, Floats, Ints
 
 Operator = Callable[[Floats], Floats]
@@ -22,18 +19,6 @@ _LIMITS = [os.environ.get(f"{pool}_NUM_THREADS", "") for pool in ("OMP", "RAYON"
 THREADS = min(4, usable_cores(), *(int(n) for n in _LIMITS if n.isdigit() and int(n)))
 # With fewer unknowns than this, threads spend longer waiting than working.
 THREADED = 10_000
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """BLAS threads gain nothing on long vectors, and spin on the cores that the factors need."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
 
 
 class Pattern:

@@ -27,14 +27,13 @@ from sounding.fields.inverse import InverseProblem
 from sounding.fields.memory import room_for
 from sounding.fields.optimise import Search
 from sounding.fields.pde import PDE
-from sounding.fields.sparse import serial_blas
 from sounding.fields.transient import Trajectory
 from sounding.io.outputs import as_outputs
 from sounding.prediction.adjoint_linearity import compared, verdict
 from sounding.problem.checks import Check
 from sounding.problem.forecast import Forecast
 from sounding.problem.prior import Prior
-from sounding.threads import usable_cores
+from sounding.threads import serial_blas, usable_cores
 from sounding.typing import Floats
 
 F = TypeVar("F", bound=Forecast)

@@ -1,5 +1,6 @@
 """What [calibrate] has, whatever its method."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, NonNegativeInt
@@ -27,11 +28,11 @@ class CalibrateSection(Part):
     period: PeriodKey = None
     seed: NonNegativeInt = 0
 
+    @abstractmethod
     def posterior(
         self, study: "CalibratedStudy", results: Groups, name: str | None = None
     ) -> Posterior:
         """From the stored groups. `name` chooses among several structures."""
-        raise NotImplementedError
 
     def stand_in(self, study: "CalibratedStudy", results: Groups) -> Any:
         """Any emulator that the calibration made, for a forecast to run."""
